@@ -2,4 +2,5 @@
 
 mod commands;
 mod serving;
+mod stored;
 mod support;
