@@ -3,7 +3,7 @@
 //! The tape is ours because candle's allows three inputs to an op, allocates and adds a zero
 //! tensor for every gradient, and says nothing when an op cuts the gradient off.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use candle_core::TensorId;
 use foldhash::HashMap;
 use rand::RngExt;
@@ -38,12 +38,22 @@ impl Gradients {
 
     fn add(&mut self, id: TensorId, gradient: Tensor) -> Result<()> {
         let sum = match self.0.remove(&id) {
-            Some(earlier) => kernels::of(gradient.device()).add(&earlier, &gradient)?,
+            Some(earlier) => sum(&earlier, &gradient)?,
             None => gradient,
         };
         self.0.insert(id, sum);
         Ok(())
     }
+}
+
+fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    ensure!(
+        a.dims() == b.dims(),
+        "cannot add {:?} to {:?}",
+        a.dims(),
+        b.dims()
+    );
+    kernels::of(a.device()).add(a, b)
 }
 
 impl Pass {
@@ -130,7 +140,7 @@ impl Pass {
     }
 
     pub fn add(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        let sum = kernels::of(a.device()).add(a, b)?;
+        let sum = sum(a, b)?;
         self.record(
             "add",
             &[a, b],

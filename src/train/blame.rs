@@ -15,6 +15,11 @@ const VOCABULARY: usize = 4000;
 /// Gives each attack that names no culprit the parts in which two neighbouring words have shapes
 /// that the field never has in benign requests.
 pub fn narrow(examples: &mut [Example]) -> Result<()> {
+    let is_unexplained =
+        |example: &Example| example.record.is_malicious() && example.culprits.is_empty();
+    if !examples.iter().any(is_unexplained) {
+        return Ok(());
+    }
     let benign = examples
         .iter()
         .filter(|example| !example.record.is_malicious());
@@ -36,7 +41,7 @@ pub fn narrow(examples: &mut [Example]) -> Result<()> {
     }
     let unexplained = examples
         .par_iter_mut()
-        .filter(|example| example.record.is_malicious() && example.culprits.is_empty());
+        .filter(|example| is_unexplained(example));
     unexplained.try_for_each(|example| {
         let mut culprits = Vec::new();
         for piece in example.reading.all_pieces() {

@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use super::Recipe;
 use super::checkpoint::{Checkpoint, Checkpoints, Position};
 use crate::model::{Epoch, Metrics};
-use crate::nn::{self, AdamW, Choice, Device, Pass, Random, Tensor, Tensors, Weights};
+use crate::nn::{self, AdamW, Choice, Device, Pass, Random, Scope, Tensor, Tensors, Weights};
 use crate::progress::Progress;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_mins(1);
@@ -104,6 +104,21 @@ impl<'a> Run<'a> {
             self.seed,
             self.phase << 56 | (stream as u64) << 48 | index as u64,
         )
+    }
+
+    /// Runs a phase on the weights that `load` asks for, and returns them.
+    pub fn fit_new<O: Objective>(
+        &mut self,
+        name: &str,
+        given: Tensors,
+        recipe: Recipe,
+        load: impl FnOnce(Scope) -> Result<O>,
+    ) -> Result<(Tensors, Vec<Epoch>)> {
+        let mut weights = self.weights(given);
+        let objective = load(weights.root())?;
+        let weights = weights.finish();
+        let epochs = self.fit(name, &weights, recipe, &objective)?;
+        Ok((weights, epochs))
     }
 
     /// Runs a phase, and leaves its best epoch in `weights`.

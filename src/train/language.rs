@@ -51,16 +51,12 @@ impl Corpus {
         given: Tensors,
         recipe: Recipe,
     ) -> Result<(Tensors, Vec<Epoch>)> {
-        let mut weights = run.weights(given);
-        let model = LanguageModel::load(weights.root(), &self.config, self.tokenizer.size())?;
-        let weights = weights.finish();
-        let epochs = run.fit(
-            "learning the language",
-            &weights,
-            recipe,
-            &FillMasks(self, model),
-        )?;
-        Ok((weights, epochs))
+        run.fit_new("learning the language", given, recipe, |root| {
+            Ok(FillMasks(
+                self,
+                LanguageModel::load(root, &self.config, self.tokenizer.size())?,
+            ))
+        })
     }
 
     /// Trains a [`Classifier`] to give a corrupted text a higher logit than an original.
@@ -70,16 +66,12 @@ impl Corpus {
         given: Tensors,
         recipe: Recipe,
     ) -> Result<(Tensors, Vec<Epoch>)> {
-        let mut weights = run.weights(given);
-        let model = Classifier::load(weights.root(), &self.config, self.tokenizer.size())?;
-        let weights = weights.finish();
-        let epochs = run.fit(
-            "training the discriminator",
-            &weights,
-            recipe,
-            &SpotCorruption(self, model),
-        )?;
-        Ok((weights, epochs))
+        run.fit_new("training the discriminator", given, recipe, |root| {
+            Ok(SpotCorruption(
+                self,
+                Classifier::load(root, &self.config, self.tokenizer.size())?,
+            ))
+        })
     }
 
     /// Replaces, inserts or removes a few tokens.

@@ -69,26 +69,25 @@ pub fn train(
     check_settings(training)?;
 
     progress.begin("preparing", 0);
-    let (is_ood, is_log) = (
-        settings.architecture == Architecture::Ood,
-        live::is_log(&learning),
-    );
+    let is_ood = settings.architecture == Architecture::Ood;
+    let is_log = live::is_log(&learning);
     let layout = start::layout(settings, is_log);
-    let live = if is_log && !is_ood {
-        live::requests(&learning, training.seed)
-    } else {
-        Vec::new()
-    };
-    let shown: Vec<&Record> = learning.iter().copied().chain(&live).collect();
+    let live;
     // What is normal depends on how often it happens, and what is an attack does not.
     let mut examples = if is_ood {
-        examples::all(&shown, layout)
+        examples::all(&learning, layout)
     } else {
+        live = is_log.then(|| live::requests(&learning, training.seed));
+        let shown: Vec<&Record> = learning
+            .iter()
+            .copied()
+            .chain(live.iter().flatten())
+            .collect();
         examples::with_few_repeats(&shown, layout)
     };
     let held_back = examples::all(&validation, layout);
     let mut start = Start::new(settings, layout, &examples)?;
-    if !is_ood && start.config.pooling() == Pooling::Max {
+    if start.config.pooling() == Pooling::Max && !is_ood {
         blame::narrow(&mut examples)?;
     }
     let mut inputs = std::mem::take(&mut start.inputs);

@@ -1,5 +1,7 @@
 //! Learning attacks from labels.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::scramble::Scrambler;
@@ -16,7 +18,7 @@ pub struct Supervised<'a> {
     noise: Option<(Scrambler, Varier<'a>)>,
 }
 
-impl Objective for Supervised<'_> {
+impl<'a> Objective for Supervised<'a> {
     fn rows(&self) -> usize {
         self.examples.len()
     }
@@ -29,21 +31,21 @@ impl Objective for Supervised<'_> {
         rows: &[usize],
         random: &mut Random,
     ) -> Result<(Tensor, Vec<Choice>)> {
-        let examples: Vec<&Example> = rows.iter().map(|&row| &self.examples[row]).collect();
-        let read = |example: &&Example| match &self.noise {
-            Some((scrambler, varier)) => example.reading.map(|piece| {
+        let examples = rows.iter().map(|&row| &self.examples[row]);
+        let read = |example: &'a Example| match &self.noise {
+            Some((scrambler, varier)) => Cow::Owned(example.reading.map(|piece| {
                 let text = varier.vary(example, piece, random);
                 scrambler.scramble(text.as_ref().unwrap_or(&piece.text), random)
-            }),
-            None => example.reading.clone(),
+            })),
+            None => Cow::Borrowed(&example.reading),
         };
-        let readings: Vec<Reading> = examples.iter().map(read).collect();
+        let readings: Vec<Cow<Reading>> = examples.clone().map(read).collect();
         let votes = self
             .model
-            .forward(pass, &readings.iter().collect::<Vec<_>>())?;
+            .forward(pass, &readings.iter().map(Cow::as_ref).collect::<Vec<_>>())?;
 
         let (mut options, mut choices) = (Mix::default(), Vec::new());
-        for (request, example) in examples.iter().enumerate() {
+        for (request, example) in examples.enumerate() {
             let votes: Vec<usize> = votes.rows(request).flatten().collect();
             for (malicious, share) in [(false, 1.0 - example.target), (true, example.target)] {
                 if share == 0.0 {

@@ -8,6 +8,15 @@ const EVEN: f32 = 0.5;
 /// F1 if it is clearly better than an even chance.
 /// `scored` holds each request's score and whether it is an attack.
 pub fn choose(scored: &[(f32, bool)], false_positive_rate: Option<f64>) -> f32 {
+    let best = best(scored, false_positive_rate);
+    if false_positive_rate.is_some() || beats_an_even_chance(scored, best) {
+        best
+    } else {
+        EVEN
+    }
+}
+
+fn best(scored: &[(f32, bool)], false_positive_rate: Option<f64>) -> f32 {
     let mut scored = scored.to_vec();
     scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     let attacks = scored.iter().filter(|(_, malicious)| *malicious).count() as u64;
@@ -30,12 +39,7 @@ pub fn choose(scored: &[(f32, bool)], false_positive_rate: Option<f64>) -> f32 {
         // Of equals the last wins, and the highest threshold flags the fewest.
         None => gaps.iter().rev().max_by(|a, b| a.2.f1.total_cmp(&b.2.f1)),
     };
-    let threshold = chosen.map_or(EVEN, |&(below, above, _)| within(below, above));
-    if false_positive_rate.is_some() || beats_an_even_chance(&scored, threshold) {
-        threshold
-    } else {
-        EVEN
-    }
+    chosen.map_or(EVEN, |&(below, above, _)| within(below, above))
 }
 
 /// Whether a threshold mends more verdicts than it spoils, by over two standard errors. The very
@@ -85,12 +89,11 @@ mod tests {
         #[test]
         fn no_other_threshold_does_better(tenths in prop::collection::vec((0..=10_u8, any::<bool>()), 1..30), target in 0.0..1.0) {
             let scored: Vec<_> = tenths.iter().map(|&(tenths, malicious)| (f32::from(tenths) / 10.0, malicious)).collect();
-            let chosen = choose(&scored, None);
-            let best = metrics_at(&scored, chosen);
+            let best = metrics_at(&scored, best(&scored, None));
             let bounded = metrics_at(&scored, choose(&scored, Some(target)));
             prop_assert!(bounded.false_positive_rate <= target);
             for other in scored.iter().filter(|other| other.0 > 0.0).map(|other| metrics_at(&scored, other.0)) {
-                prop_assert!(other.f1 <= best.f1 || chosen.to_bits() == EVEN.to_bits() || scored.iter().any(|other| other.0 == 0.0));
+                prop_assert!(other.f1 <= best.f1 || scored.iter().any(|other| other.0 == 0.0));
                 prop_assert!(other.false_positive_rate > target || other.recall <= bounded.recall);
             }
         }

@@ -4,7 +4,7 @@
 //! whatever it shows of that: a whole value, a stray character, or a changed name. A harmless value
 //! is always one that the same field held in a benign request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::prelude::*;
 
@@ -36,30 +36,30 @@ pub struct OwnDonors {
 /// What benign requests hold in one field.
 struct Field {
     values: Vec<String>,
-    /// How many requests have each kind of character.
-    alphabet: BTreeMap<char, usize>,
-    is_settled: bool,
+    /// The kinds of character in them, if enough were seen to know them all.
+    alphabet: Option<BTreeSet<char>>,
 }
 
 impl Field {
     fn new(values: Vec<String>) -> Self {
-        let mut alphabet = BTreeMap::new();
+        let mut counts = BTreeMap::<char, usize>::new();
         for value in &values {
             for kind in distinct(value.chars().map(kind).collect()) {
-                *alphabet.entry(kind).or_default() += 1;
+                *counts.entry(kind).or_default() += 1;
             }
         }
-        let rare = alphabet.values().filter(|&&count| count <= 2).count();
+        let rare = counts.values().filter(|&&count| count <= 2).count();
         let is_settled = values.len() >= FEWEST_VALUES && rare * RARE_ONE_IN <= values.len();
         Self {
             values: distinct(values),
-            alphabet,
-            is_settled,
+            alphabet: is_settled.then(|| counts.into_keys().collect()),
         }
     }
 
     fn is_foreign(&self, character: char) -> bool {
-        self.is_settled && !self.alphabet.contains_key(&kind(character))
+        self.alphabet
+            .as_ref()
+            .is_some_and(|alphabet| !alphabet.contains(&kind(character)))
     }
 }
 

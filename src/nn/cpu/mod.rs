@@ -67,12 +67,6 @@ impl Kernels for Cpu {
 
     fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         // Candle's own addition would wake a second pool of threads, which spin.
-        ensure!(
-            a.dims() == b.dims(),
-            "cannot add {:?} to {:?}",
-            a.dims(),
-            b.dims()
-        );
         let sums = floats(a)?
             .iter()
             .zip(floats(b)?.iter())

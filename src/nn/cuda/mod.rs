@@ -199,12 +199,6 @@ impl Kernels for CudaDevice {
     }
 
     fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        ensure!(
-            a.dims() == b.dims(),
-            "cannot add {:?} to {:?}",
-            a.dims(),
-            b.dims()
-        );
         let (sum, count) = (blank_like(a)?, a.elem_count());
         launch(
             a.device(),
