@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Raise this when the same data and settings give other requests.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
     let donors = donor_digests(work, worker).context("reading the donors")?;

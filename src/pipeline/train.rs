@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Raise this when the same data and settings give another model.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
     let key = shelf::key(&(VERSION, &work.data.digest, &work.model, &work.training));

@@ -107,6 +107,12 @@ impl Request {
     pub fn path(&self) -> &str {
         &self.url[fields::Target::of(&self.url).path]
     }
+
+    /// The names and values of the query, still encoded. Text without a name is a value.
+    pub fn query(&self) -> impl Iterator<Item = (&str, &str)> {
+        let query = &self.url[fields::Target::of(&self.url).query];
+        fields::form(query).map(|field| (field.name, field.value))
+    }
 }
 
 pub(crate) fn null_as_empty<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {

@@ -14,7 +14,7 @@ pub struct GraftSettings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub donors: Vec<String>,
     /// How many attacks to plant in the training part, each with a harmless twin; 0 turns grafting
-    /// off. By default 30,000 with donors, and otherwise 20 for each training row, up to 4,000.
+    /// off. By default 100,000 with donors, and otherwise 20 for each training row, up to 4,000.
     #[arg(long = "graft-pairs", value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pairs: Option<u32>,

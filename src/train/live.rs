@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use rand::prelude::*;
 
 use crate::dataset::Record;
-use crate::dataset::synthetic::expand;
+use crate::dataset::synthetic::{cookie, expand, header};
 use crate::nn::{self, Random};
 use crate::request::Request;
 
@@ -31,8 +31,8 @@ pub fn is_log(records: &[&Record]) -> bool {
 pub fn requests(records: &[&Record], seed: u32) -> Vec<Record> {
     let benign = records.iter().filter(|record| !record.is_malicious());
     let usual_names: HashSet<&str> = benign
-        .flat_map(|record| fields(&record.request))
-        .filter_map(|field| Some(field.split_once('=')?.0))
+        .flat_map(|record| record.request.query())
+        .map(|(name, _)| name)
         .collect();
     let random = &mut nn::random(seed, 0);
     let draw = |_| {
@@ -47,39 +47,22 @@ pub fn requests(records: &[&Record], seed: u32) -> Vec<Record> {
         .collect()
 }
 
-fn fields(request: &Request) -> impl Iterator<Item = &str> {
-    request
-        .url
-        .split_once('?')
-        .into_iter()
-        .flat_map(|(_, query)| query.split('&'))
-}
-
 /// Adds ordinary headers and cookies. Some query values move into them, so that they can hold attacks.
 fn as_live(request: &Request, usual_names: &HashSet<&str>, random: &mut Random) -> Request {
     let (mut query, mut cookies, mut live) = (Vec::new(), Vec::new(), request.clone());
-    let header = |random: &mut Random| {
-        let written = expand("«header»", random);
-        let (name, value) = written.split_once(": ").unwrap_or_default();
-        (name.to_owned(), value.to_owned())
-    };
-    let cookie =
-        |value: &str, random: &mut Random| expand("««cookie-name»¦«word»»=", random) + value;
-    for field in fields(request) {
-        let movable = field
-            .split_once('=')
-            .filter(|(name, _)| usual_names.contains(name));
-        match (movable, random.random_range(0..3)) {
-            (Some((_, value)), 0) => cookies.push(cookie(value, random)),
-            (Some((_, value)), 1) => live.headers.push((header(random).0, value.to_owned())),
-            _ => query.push(field),
+    for (name, value) in request.query() {
+        match (name, random.random_range(0..3)) {
+            ("", _) => query.push(value.to_owned()),
+            (_, 0) if usual_names.contains(name) => cookies.push(cookie(value, random)),
+            (_, 1) if usual_names.contains(name) => {
+                live.headers.push((header(random).0, value.to_owned()))
+            }
+            _ => query.push(format!("{name}={value}")),
         }
     }
     live.headers.push(header(random));
     cookies.push(cookie(&expand("«cookie-value»", random), random));
-    live.url
-        .truncate(request.url.find('?').map_or(request.url.len(), |at| at + 1));
-    live.url += &query.join("&");
+    live.url = format!("{}?{}", request.path(), query.join("&"));
     live.with_header("Cookie", cookies.join("; "))
 }
 

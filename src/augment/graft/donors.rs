@@ -7,13 +7,14 @@ use sha2::{Digest, Sha256};
 
 use super::extract::{Normal, benign_slots};
 use crate::dataset::Record;
-use crate::dataset::synthetic::{self, ATTACK_CLASSES, Random};
+use crate::dataset::synthetic::{self, ATTACK_CLASSES, PROBE_CLASSES, Random};
 use crate::request::Location;
 
 /// One in this many donors is held back when the data has no attacks to validate on.
 const HELD_BACK_ONE_IN: usize = 10;
 
-pub const PROBE: &str = "probe";
+/// Of the attacks in paths.
+const PROBE_SHARE: f64 = 0.3;
 
 /// The two values of a pair.
 pub struct Gift {
@@ -24,15 +25,15 @@ pub struct Gift {
     pub harmless: String,
 }
 
-#[derive(Clone)]
-enum Donor {
-    /// A form of the built-in grammar, which gives another value each time.
-    Form(&'static str, Values),
-    Value(String),
+/// Attack values of one class. Each class is drawn equally often, however many values it has.
+enum Class {
+    /// A rule of the built-in grammar, which gives another value each time.
+    Builtin(&'static str, Values),
+    Donated(Option<String>, Vec<String>),
 }
 
-/// Which of a form's values are given. To hold back whole forms would leave a model blind to them.
-#[derive(Clone, Copy, PartialEq)]
+/// Which of a rule's values are given. To hold back whole forms would leave a model blind to them.
+#[derive(Clone, Copy)]
 enum Values {
     All,
     ForTraining,
@@ -41,32 +42,18 @@ enum Values {
 
 impl Values {
     fn include(self, value: &str) -> bool {
-        let hash = Sha256::digest(value.to_lowercase());
-        let is_held_back = usize::from(hash[0]) % HELD_BACK_ONE_IN == 0;
-        self == Self::All || is_held_back == (self == Self::HeldBack)
+        let is_held_back =
+            || usize::from(Sha256::digest(value.to_lowercase())[0]) % HELD_BACK_ONE_IN == 0;
+        match self {
+            Self::All => true,
+            Self::ForTraining => !is_held_back(),
+            Self::HeldBack => is_held_back(),
+        }
     }
 }
 
-/// Attack values by class. Each class is drawn equally often, however many values it has.
-#[derive(Default)]
-struct Attacks(Vec<(Option<String>, Vec<Donor>)>);
-
-impl Attacks {
-    fn builtin() -> Self {
-        let forms = |class| {
-            synthetic::forms(class)
-                .iter()
-                .map(|form| Donor::Form(form, Values::All))
-                .collect()
-        };
-        Self(
-            ATTACK_CLASSES
-                .map(|class| (Some(class.to_owned()), forms(class)))
-                .into(),
-        )
-    }
-
-    fn found_in(records: &[&Record], normal: &Normal) -> Self {
+impl Class {
+    fn found_in(records: &[&Record], normal: &Normal) -> Vec<Self> {
         let mut classes = BTreeMap::<_, Vec<_>>::new();
         for record in records.iter().filter(|record| record.is_malicious()) {
             if let Some(slot) = normal.guilty_slot(record) {
@@ -76,33 +63,42 @@ impl Attacks {
                     .push(slot.value);
             }
         }
-        let donors = |values| distinct(values).into_iter().map(Donor::Value).collect();
-        Self(
-            classes
-                .into_iter()
-                .map(|(class, values)| (class, donors(values)))
-                .collect(),
-        )
+        classes
+            .into_iter()
+            .map(|(name, values)| Self::Donated(name, distinct(values)))
+            .collect()
     }
 
-    fn give(&self, harmless: String, random: &mut Random) -> Option<Gift> {
-        let (class, donors) = self.0.choose(random)?;
-        let attack = match donors.choose(random)? {
-            Donor::Form(form, values) => {
-                let class = class.as_deref()?;
-                let drawn = std::iter::repeat_with(|| synthetic::attack(class, form, random));
-                drawn
+    /// The class's name, and one of its values.
+    fn draw(&self, random: &mut Random) -> Option<(Option<String>, String)> {
+        match *self {
+            Self::Builtin(name, values) => {
+                let form = synthetic::forms(name).choose(random)?;
+                let drawn = std::iter::repeat_with(|| synthetic::attack(name, form, random));
+                let value = drawn
                     .take(10 * HELD_BACK_ONE_IN)
-                    .find(|value| values.include(value))?
+                    .find(|value| values.include(value))?;
+                Some((Some(name.to_owned()), value))
             }
-            Donor::Value(value) => value.clone(),
-        };
-        Some(Gift {
-            attack,
-            name_ending: None,
-            class: class.clone(),
-            harmless,
-        })
+            Self::Donated(ref name, ref values) => {
+                Some((name.clone(), values.choose(random)?.clone()))
+            }
+        }
+    }
+
+    /// The part for training, and the part held back if there are several values.
+    fn divide(self, random: &mut Random) -> (Self, Option<Self>) {
+        match self {
+            Self::Builtin(name, _) => (
+                Self::Builtin(name, Values::ForTraining),
+                Some(Self::Builtin(name, Values::HeldBack)),
+            ),
+            Self::Donated(name, values) => {
+                let (kept, held) = divide(values, random);
+                let held = (!held.is_empty()).then(|| Self::Donated(name.clone(), held));
+                (Self::Donated(name, kept), held)
+            }
+        }
     }
 }
 
@@ -115,11 +111,11 @@ pub fn distinct<T: Ord>(mut values: Vec<T>) -> Vec<T> {
 /// Values from outside the dataset.
 #[derive(Default)]
 pub struct Donors {
-    attacks: Attacks,
+    attacks: Vec<Class>,
+    /// What is an attack in a path only. Scanners ask for these very names, so none is held back.
+    probes: Vec<Class>,
     /// Harmless values of the donated requests, besides which the built-in ones are always used.
     harmless: Vec<String>,
-    /// Whether paths also get the built-in probes, which are too few to hold any back.
-    has_probes: bool,
 }
 
 impl Donors {
@@ -132,73 +128,67 @@ impl Donors {
         } else {
             &donated
         });
-        let mut attacks = Attacks::found_in(&donated, &normal);
+        let (mut attacks, mut probes) = (Class::found_in(&donated, &normal), Vec::new());
         if builtin {
-            attacks.0.extend(Attacks::builtin().0);
+            let whole = |name| Class::Builtin(name, Values::All);
+            attacks.extend(ATTACK_CLASSES.map(whole));
+            probes.extend(PROBE_CLASSES.map(whole));
         }
         Self {
             attacks,
+            probes,
             harmless,
-            has_probes: builtin,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.attacks.0.is_empty()
+        self.attacks.is_empty()
     }
 
-    /// The donors for training, and those held back from it: some of each class that has several.
-    pub fn divide(self, seed: u64) -> (Self, Self) {
-        let mut random = Random::seed_from_u64(seed);
-        let (mut training, mut held_back) = (Self::default(), Self::default());
-        for (class, donors) in self.attacks.0 {
-            let forms = |values| -> Option<Vec<Donor>> {
-                let limited = |donor: &Donor| match donor {
-                    Donor::Form(form, _) => Some(Donor::Form(form, values)),
-                    Donor::Value(_) => None,
-                };
-                donors.iter().map(limited).collect()
-            };
-            let divided = forms(Values::ForTraining).zip(forms(Values::HeldBack));
-            let (kept, held) = divided.unwrap_or_else(|| divide(donors, &mut random));
-            if !held.is_empty() {
-                held_back.attacks.0.push((class.clone(), held));
-            }
-            training.attacks.0.push((class, kept));
+    /// The donors for training, and those held back from it.
+    pub fn divide(mut self, seed: u64) -> (Self, Self) {
+        let (random, mut held_back) = (&mut Random::seed_from_u64(seed), Self::default());
+        for class in std::mem::take(&mut self.attacks) {
+            let (kept, held) = class.divide(random);
+            self.attacks.push(kept);
+            held_back.attacks.extend(held);
         }
-        (training.harmless, held_back.harmless) = divide(self.harmless, &mut random);
-        training.has_probes = self.has_probes;
-        (training, held_back)
+        (self.harmless, held_back.harmless) = divide(self.harmless, random);
+        (self, held_back)
     }
 
     pub fn give(&self, location: Location, random: &mut Random) -> Option<Gift> {
-        let donated = self
+        let is_probe = location == Location::Path && random.random_bool(PROBE_SHARE);
+        let probe = self.probes.choose(random).filter(|_| is_probe);
+        let (class, attack) = probe.or(self.attacks.choose(random))?.draw(random)?;
+        Some(Gift {
+            attack,
+            name_ending: None,
+            class,
+            harmless: self.harmless(location, random),
+        })
+    }
+
+    fn harmless(&self, location: Location, random: &mut Random) -> String {
+        if let Some(donated) = self
             .harmless
             .choose(random)
-            .filter(|_| random.random_ratio(1, 5));
-        let harmless = donated.cloned().unwrap_or_else(|| {
-            let template = match location {
-                Location::Path if random.random_ratio(15, 16) => "«segment»",
-                Location::Cookie => "««cookie-value»¦«harmless»»",
-                _ => "«harmless»",
-            };
-            let value = synthetic::expand(template, random);
-            // Attacks come in every case, so that must not be what gives them away.
-            if random.random_ratio(1, 4) {
-                synthetic::vary_case(&value, random)
-            } else {
-                value
-            }
-        });
-        if self.has_probes && location == Location::Path && random.random_ratio(1, 6) {
-            return Some(Gift {
-                attack: synthetic::expand("«path-probe»", random),
-                name_ending: None,
-                class: Some(PROBE.into()),
-                harmless,
-            });
+            .filter(|_| random.random_ratio(1, 5))
+        {
+            return donated.clone();
         }
-        self.attacks.give(harmless, random)
+        let template = match location {
+            Location::Path if random.random_ratio(15, 16) => "«segment»",
+            Location::Cookie => "««cookie-value»¦«harmless»»",
+            _ => "«harmless»",
+        };
+        let value = synthetic::expand(template, random);
+        // Attacks come in every case, so that must not be what gives them away.
+        if random.random_ratio(1, 4) {
+            synthetic::vary_case(&value, random)
+        } else {
+            value
+        }
     }
 }
 

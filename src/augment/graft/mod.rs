@@ -10,6 +10,7 @@
 
 mod donors;
 mod extract;
+mod host;
 mod own;
 mod site;
 #[cfg(test)]
@@ -28,8 +29,8 @@ use crate::settings::GraftSettings;
 
 pub const STRATEGY: &str = "graft";
 
-/// Enough to show each built-in form dozens of times.
-const PAIRS_WITH_DONORS: usize = 30_000;
+/// New pairs teach more than another epoch over the old ones, up to about this many.
+const PAIRS_WITH_DONORS: usize = 100_000;
 /// A dataset's own attacks are in it already; their grafts teach that any field can hold them.
 const MAX_OWN_PAIRS: usize = 4_000;
 const OWN_PAIRS_FOR_A_ROW: usize = 20;

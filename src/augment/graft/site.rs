@@ -1,13 +1,10 @@
-//! Choosing or making the place where a value is planted.
+//! Choosing the place where a value is planted.
 
 use rand::prelude::*;
 
+use super::host::{BLANK, another_visit, blank_of, with_blank};
 use crate::dataset::synthetic::{Random, expand};
 use crate::request::{Location, Request, Slot};
-
-/// The value of a new place until something is planted there.
-/// No routine header has this form, so it is a slot under any name.
-const BLANK: &str = "~blank~";
 
 /// How often each part of a request is chosen.
 const PLACES: [(Location, u32); 5] = [
@@ -45,18 +42,7 @@ impl Site {
 
     /// Any place, old or new, in the request as a browser or an API client might have sent it.
     pub fn anywhere(host: &Request, random: &mut Random) -> Option<Self> {
-        let mut request = host.clone();
-        // Access logs hold no cookies, bodies or other headers, but live requests do.
-        while random.random_ratio(1, 3) {
-            request = with_ordinary_extra(request, random);
-        }
-        // A site gains pages, and a new path must not be what looks like an attack.
-        if random.random_ratio(1, 4) {
-            let end = request.url.find('?').unwrap_or(request.url.len());
-            request
-                .url
-                .replace_range(..end, &expand("«web-path»", random));
-        }
+        let request = another_visit(host.clone(), random);
         let &(location, _) = PLACES.choose_weighted(random, |&(_, weight)| weight).ok()?;
         let old = request
             .slots()
@@ -94,6 +80,7 @@ impl Site {
             }
             (0, Location::Query) => self.as_name = true,
             (_, Location::Path) => {}
+            (1..=3, _) => self.before = expand("«plain»", random),
             (5, _) => self.before = expand("«sentence» ", random),
             (6, _) => {
                 self.before = expand("«¦«sentence» »", random);
@@ -159,106 +146,4 @@ fn filler(random: &mut Random) -> String {
         text += &expand(&template, random);
     }
     text
-}
-
-fn with_ordinary_extra(request: Request, random: &mut Random) -> Request {
-    let (location, template) = match random.random_range(0..5) {
-        0 | 1 => {
-            let header = expand("«header»", random);
-            let (name, value) = header.split_once(": ").unwrap_or_default();
-            return with_new_header(request, name, value);
-        }
-        2 | 3 => (Location::Cookie, "«cookie-value»"),
-        _ => (Location::Body, "«harmless»"),
-    };
-    let request = with_blank(request, location, random);
-    match blank_of(&request) {
-        Some(blank) => request.with_value(&blank, &expand(template, random)),
-        None => request,
-    }
-}
-
-fn blank_of(request: &Request) -> Option<Slot> {
-    request.slots().into_iter().find(|slot| slot.value == BLANK)
-}
-
-fn with_new_header(mut request: Request, name: &str, value: &str) -> Request {
-    request
-        .headers
-        .retain(|(old, _)| !old.eq_ignore_ascii_case(name));
-    request.with_header(name, value)
-}
-
-/// The request with a new place that holds [`BLANK`], if its body can take one.
-fn with_blank(mut request: Request, location: Location, random: &mut Random) -> Request {
-    let name = expand("«new-name»", random);
-    match location {
-        Location::Path => {
-            let end = request.url.find('?').unwrap_or(request.url.len());
-            let slash = if request.url[..end].ends_with('/') {
-                ""
-            } else {
-                "/"
-            };
-            request.url.insert_str(end, &format!("{slash}{BLANK}"));
-            request
-        }
-        Location::Query => {
-            let separator = if request.url.contains('?') { '&' } else { '?' };
-            request.url = format!("{}{separator}{name}={BLANK}", request.url);
-            request
-        }
-        Location::Header => {
-            let header = expand("««header»¦«header»¦«routine-header»»", random);
-            with_new_header(request, header.split(':').next().unwrap_or_default(), BLANK)
-        }
-        Location::Cookie => {
-            let old = request
-                .header("cookie")
-                .map(|old| format!("{old}; "))
-                .unwrap_or_default();
-            let name = expand("««cookie-name»¦«word»»", random);
-            with_new_header(request, "Cookie", &format!("{old}{name}={BLANK}"))
-        }
-        Location::Body => with_blank_in_body(request, &name, random),
-    }
-}
-
-fn with_blank_in_body(mut request: Request, name: &str, random: &mut Random) -> Request {
-    let body = request.body.trim();
-    if let Some(fields) = body.strip_prefix('{').filter(|fields| fields.contains(':')) {
-        let body = format!(r#"{{"{name}":"{BLANK}",{fields}"#);
-        return request.with_body(body);
-    }
-    if !body.is_empty() {
-        let is_form = request
-            .slots()
-            .last()
-            .is_some_and(|slot| !slot.name.is_empty());
-        let body = format!("{body}&{name}={BLANK}");
-        return if is_form && !body.starts_with(['[', '<', '-']) {
-            request.with_body(body)
-        } else {
-            request
-        };
-    }
-    let (content_type, template) = match random.random_range(0..10) {
-        0..=4 => (
-            "application/x-www-form-urlencoded",
-            format!("«¦«query»&»{name}={BLANK}"),
-        ),
-        5..=6 => (
-            "application/json",
-            format!(r#"{{"{name}":"{BLANK}"«¦,"«noun»":«json-leaf»»}}"#),
-        ),
-        7..=8 => (
-            "application/json",
-            format!(r#"{{"«noun»":«{{"{name}":"{BLANK}"}}¦[{{"{name}":"{BLANK}"}}]»}}"#),
-        ),
-        _ => ("text/plain", BLANK.to_owned()),
-    };
-    if matches!(request.method.as_str(), "GET" | "HEAD") {
-        request.method = expand("«POST¦POST¦POST¦POST¦PUT¦PATCH¦DELETE»", random);
-    }
-    with_new_header(request, "Content-Type", content_type).with_body(expand(&template, random))
 }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::dataset::synthetic::ATTACK_CLASSES;
+use crate::dataset::synthetic::{ATTACK_CLASSES, PROBE_CLASSES};
 use crate::dataset::{Counts, split};
 use crate::request::Request;
 use crate::settings::SplitSettings;
@@ -64,12 +64,35 @@ fn the_requests_of_a_pair_differ_only_at_the_culprit() {
         places.insert(changed.map_or(Location::Path, |parameter| parameter.location));
     }
     assert_eq!(places.len(), 5);
-    assert!(classes.remove(donors::PROBE).is_some());
+    assert!(
+        PROBE_CLASSES
+            .iter()
+            .all(|class| classes.remove(class).is_some())
+    );
     assert_eq!(classes.len(), ATTACK_CLASSES.len());
     assert!(
         classes.values().all(|count| (30..95).contains(count)),
         "{classes:?}"
     );
+}
+
+#[test]
+fn probes_go_in_paths_alone_and_hosts_come_from_new_clients() {
+    let grafts = graft(&log_with(&[]), &[], &settings(&["builtin"], 500), 0).unwrap();
+    let probes = grafts.iter().filter(|graft| {
+        graft
+            .attack
+            .as_deref()
+            .is_some_and(|class| PROBE_CLASSES.contains(&class))
+    });
+    let places: BTreeSet<_> = probes.map(|probe| probe.culprit.as_deref()).collect();
+    assert_eq!(places, [Some(Record::PATH_CULPRIT)].into());
+
+    let twins = grafts.iter().filter(|graft| !graft.is_malicious());
+    let clients: BTreeSet<_> = twins
+        .map(|twin| twin.request.header("user-agent"))
+        .collect();
+    assert!(clients.len() > 100 && clients.contains(&Some("browser")));
 }
 
 #[test]

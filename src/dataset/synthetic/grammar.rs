@@ -14,6 +14,7 @@
 //! | `«keep:x»`, `«kept»` | `x`, and the same text again |
 //! | `«base64:x»`, `«base64url:x»`, `«url:x»`, `«hexed:x»` | `x` encoded |
 //! | `«title:x»`, `«upper:x»` | `x` with its first letter, or all, in upper case |
+//! | `«word-of:x»` | one word of `x` |
 //!
 //! The grammars are part of the program, and a test expands all of them, so a mistake panics.
 
@@ -122,6 +123,11 @@ impl Expansion<'_> {
             "base64url" => URL_SAFE_NO_PAD.encode(text),
             "url" => utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string(),
             "hexed" => hex::encode(text),
+            "word-of" => {
+                let words = text.split(|symbol: char| !symbol.is_ascii_alphabetic());
+                let word = words.filter(|word| word.len() > 1).choose(self.random);
+                word.unwrap_or("a").to_owned()
+            }
             "upper" => text.to_uppercase(),
             "title" => {
                 let (first, rest) = text.split_at(text.ceil_char_boundary(1));

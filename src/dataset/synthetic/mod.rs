@@ -31,10 +31,14 @@ pub const ATTACK_CLASSES: [&str; 10] = [
     "log-forging",
 ];
 
+/// The classes that are attacks in a path, and could be slips in a field.
+pub const PROBE_CLASSES: [&str; 2] = ["probe", "file-probe"];
+
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     Grammar::parse(&[
         include_str!("words.txt"),
         include_str!("harmless.txt"),
+        include_str!("clients.txt"),
         include_str!("attacks.txt"),
     ])
 });
@@ -42,6 +46,18 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
 /// Fills in a template, such as `«word»@«domain»`.
 pub fn expand(template: &str, random: &mut Random) -> String {
     GRAMMAR.expand(template, random)
+}
+
+/// The name and value of an ordinary header that a model reads.
+pub fn header(random: &mut Random) -> (String, String) {
+    let written = expand("«header»", random);
+    let (name, value) = written.split_once(": ").unwrap_or_default();
+    (name.to_owned(), value.to_owned())
+}
+
+/// A cookie with an ordinary name.
+pub fn cookie(value: &str, random: &mut Random) -> String {
+    expand("««cookie-name»¦«word»»=", random) + value
 }
 
 /// The templates of one rule, such as an attack class.
