@@ -19,6 +19,8 @@ use self::client::{Client, on_the_wire};
 use self::server::Server;
 
 const CONNECTIONS: usize = 4;
+/// A file is sent in under a second, in which one stall of the machine would set the 99th percentile.
+const ROUNDS: usize = 21;
 
 fn main() -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
@@ -43,14 +45,7 @@ fn main() -> Result<()> {
         println!("  {:.1}x", ours / theirs);
     }
 
-    let records = read(&files[0])?;
-    let elapsed = load(&Server::parapet(model)?, &records, None)?.0;
-    let peak = records.len() as f64 / elapsed.as_secs_f64();
-    let latencies = load(&Server::parapet(model)?, &records, Some(peak / 2.0))?.1;
-    let [median, high] = [50, 99].map(|percent| latencies[latencies.len() * percent / 100]);
-    println!(
-        "peak {peak:.0} requests a second; at half of that, p50 {median:.2?} and p99 {high:.2?}"
-    );
+    latency(model, &read(&files[0])?)?;
     fill_cache(&Server::parapet(model)?)
 }
 
@@ -75,8 +70,35 @@ fn replay(server: &Server, records: &[Record]) -> Result<f64> {
     Ok(rate)
 }
 
+/// Finds the median round's peak rate, then the latency at half of that over all rounds.
+fn latency(model: &str, records: &[Record]) -> Result<()> {
+    let rounds = |rate| {
+        let round = |_| load(&Server::parapet(model)?, records, rate);
+        (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()
+    };
+    let times = rounds(None)?.into_iter().map(|(time, _)| time).collect();
+    let peak = records.len() as f64 / percentile(times, 50).as_secs_f64();
+    let rounds = rounds(Some(peak / 2.0))?.into_iter();
+    let rounds: Vec<_> = rounds.map(|(_, latencies)| latencies).collect();
+    let [median, high] = [50, 99].map(|percent| percentile(rounds.concat(), percent));
+    let highs: Vec<_> = rounds
+        .into_iter()
+        .map(|round| percentile(round, 99))
+        .collect();
+    let [best, worst] = [0, 99].map(|percent| percentile(highs.clone(), percent));
+    println!(
+        "peak {peak:.0} requests a second; at half of that, p50 {median:.2?} and p99 {high:.2?} ({best:.2?} to {worst:.2?} in one round)"
+    );
+    Ok(())
+}
+
+fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
+    let rank = times.len() * percent / 100;
+    *times.select_nth_unstable(rank).1
+}
+
 /// Sends each request once, at a rate or else as fast as the answers come. Returns the time that
-/// took, and the sorted latencies. These count from when a request was due, so a stall is not hidden.
+/// took, and the latencies. These count from when a request was due, so a stall is not hidden.
 fn load(
     server: &Server,
     records: &[Record],
@@ -110,9 +132,7 @@ fn load(
             .map(|thread| thread.join().expect("a client does not panic"))
             .collect()
     });
-    let mut latencies = latencies?.concat();
-    latencies.sort_unstable();
-    Ok((start.elapsed(), latencies))
+    Ok((start.elapsed(), latencies?.concat()))
 }
 
 /// Sends values that never repeat, several times as many as the cache holds.
