@@ -15,6 +15,15 @@ pub fn another_visit(mut request: Request, random: &mut Random) -> Request {
     while random.random_ratio(1, 3) {
         request = with_ordinary_extra(request, random);
     }
+    // Short values full of marks are the hardest to tell from attacks, and cheap to learn from.
+    if random.random() {
+        request = with_ordinary(
+            request,
+            Location::Query,
+            "««look-alike»¦«look-alike»¦«password»»",
+            random,
+        );
+    }
     // The next day brings new clients. The old ones, once more, would only cost training time.
     for (name, template) in [("User-Agent", "«user-agent»"), ("Referer", "«link»")] {
         request = match random.random_range(0..20) {
@@ -32,14 +41,22 @@ pub fn another_visit(mut request: Request, random: &mut Random) -> Request {
 }
 
 fn with_ordinary_extra(request: Request, random: &mut Random) -> Request {
-    let (location, template) = match random.random_range(0..5) {
+    match random.random_range(0..5) {
         0 | 1 => {
             let (name, value) = header(random);
-            return with_new_header(request, &name, &value);
+            with_new_header(request, &name, &value)
         }
-        2 | 3 => (Location::Cookie, "«cookie-value»"),
-        _ => (Location::Body, "«harmless»"),
-    };
+        2 | 3 => with_ordinary(request, Location::Cookie, "«cookie-value»", random),
+        _ => with_ordinary(request, Location::Body, "«harmless»", random),
+    }
+}
+
+fn with_ordinary(
+    request: Request,
+    location: Location,
+    template: &str,
+    random: &mut Random,
+) -> Request {
     let request = with_blank(request, location, random);
     match blank_of(&request) {
         Some(blank) => request.with_value(&blank, &expand(template, random)),
