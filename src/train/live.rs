@@ -55,7 +55,7 @@ fn as_live(request: &Request, usual_names: &HashSet<&str>, random: &mut Random) 
             ("", _) => query.push(value.to_owned()),
             (_, 0) if usual_names.contains(name) => cookies.push(cookie(value, random)),
             (_, 1) if usual_names.contains(name) => {
-                live.headers.push((header(random).0, value.to_owned()))
+                live.headers.push((header(random).0, value.to_owned()));
             }
             _ => query.push(format!("{name}={value}")),
         }
