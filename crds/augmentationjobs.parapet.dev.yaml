@@ -732,7 +732,7 @@ spec:
                   pairs:
                     description: |-
                       How many attacks to plant in the training part, each with a harmless twin; 0 turns grafting
-                      off. By default 30,000 with donors, and otherwise 20 for each training row, up to 4,000.
+                      off. By default 100,000 with donors, and otherwise 20 for each training row, up to 4,000.
                     format: int32
                     maximum: 2147483647
                     minimum: 0.0
