@@ -8,6 +8,8 @@ use crate::request::{Location, Request};
 
 const ROWS: usize = 4000;
 const FORM: &str = "application/x-www-form-urlencoded";
+/// Not `harmless`, whose typed messages take far more rows than these to tell from attacks.
+const FREE_TEXT: &str = "«plain»¦«phrase»¦«prose»¦«look-alike»¦«foreign»¦«structured»¦«document»";
 
 /// Templates of method, URL and body. Each `*` then becomes a value of the next kind listed.
 const PAGES: &[(&str, &str, &str, &[&str])] = &[
@@ -28,7 +30,7 @@ const PAGES: &[(&str, &str, &str, &[&str])] = &[
         "",
         &["phrase"],
     ),
-    ("GET", "/search?q=*", "", &["harmless"]),
+    ("GET", "/search?q=*", "", &[FREE_TEXT]),
     ("GET", "/download?file=*", "", &["file-name"]),
     ("GET", "/login?next=*", "", &["web-path"]),
     (
@@ -55,7 +57,7 @@ const PAGES: &[(&str, &str, &str, &[&str])] = &[
         "POST",
         "/api/reviews",
         r#"{"item": «int», "text": "*"}"#,
-        &["harmless"],
+        &[FREE_TEXT],
     ),
     (
         "PUT",
