@@ -177,14 +177,17 @@ fn every_architecture_and_ablation_trains() {
     ];
     let records = sample(200);
     for settings in variants {
-        let bundle = try_train(&records, &settings, &for_epochs(3)).unwrap();
+        // A discriminator stays at an even chance for its first hundred steps or so.
+        let is_slow = settings.ood_score == OodScore::MaxSoftmax;
+        let epochs = for_epochs(if is_slow { 16 } else { 3 });
+        let bundle = try_train(&records, &settings, &epochs).unwrap();
         let losses: Vec<f32> = bundle
             .lineage
             .epochs
             .iter()
             .map(|epoch| epoch.loss)
             .collect();
-        assert!(losses[2] < losses[0], "{settings:?}: {losses:?}");
+        assert!(losses.last() < losses.first(), "{settings:?}: {losses:?}");
         let loaded = Bundle::from_files(&bundle.to_files().unwrap(), &Device::Cpu).unwrap();
         let bare = [Request::new("GET", "/")];
         assert_eq!(scores(&loaded, &bare, None), scores(&bundle, &bare, None));
