@@ -1,14 +1,16 @@
 # docker build -t parapet:0.1.0 .
 # docker build -t parapet:0.1.0-cuda --target cuda --build-arg CUDA_COMPUTE_CAP=90 .
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked
 
-FROM nvidia/cuda:13.0.0-devel-ubuntu24.04 AS build-cuda
-COPY --from=rust:1.95-bookworm /usr/local/rustup /usr/local/rustup
-COPY --from=rust:1.95-bookworm /usr/local/cargo /usr/local/cargo
+# The last of 13.0: kernels ship as PTX, which needs a driver as new as the toolkit, and nodes on
+# the long-term R580 driver stop at 13.0.
+FROM nvidia/cuda:13.0.3-devel-ubuntu24.04 AS build-cuda
+COPY --from=rust:1.100-trixie /usr/local/rustup /usr/local/rustup
+COPY --from=rust:1.100-trixie /usr/local/cargo /usr/local/cargo
 ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH
 # The oldest GPU to run on: 80 is the A100, 90 the H100.
 ARG CUDA_COMPUTE_CAP=80
@@ -17,12 +19,12 @@ COPY . .
 RUN cargo build --release --locked --features cuda
 
 # The runtime image has libcudart, libcublas, libcurand and libnvrtc. The node supplies the driver.
-FROM nvidia/cuda:13.0.0-runtime-ubuntu24.04 AS cuda
+FROM nvidia/cuda:13.0.3-runtime-ubuntu24.04 AS cuda
 COPY --from=build-cuda /source/target/release/parapet /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/parapet"]
 
-FROM gcr.io/distroless/cc-debian12 AS cpu
+FROM gcr.io/distroless/cc-debian13 AS cpu
 COPY --from=build /source/target/release/parapet /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/parapet"]
