@@ -164,6 +164,17 @@ fn a_model_that_fails_its_gate_is_not_served() {
 }
 
 #[test]
+fn a_first_model_that_has_learned_nothing_is_not_served_either() {
+    let folder = Folder::new();
+    folder.write_traffic(|row| row / 2 % 2);
+    folder.write("pipeline.yaml", &PIPELINE.replace("gate: {minF1: 0.5}", ""));
+    let error = folder
+        .parapet("run -f pipeline.yaml --no-serve")
+        .unwrap_err();
+    assert!(error.contains("has learned nothing"), "{error}");
+}
+
+#[test]
 fn the_detector_is_served_with_a_request_to_try() {
     let folder = Folder::new();
     let mut command =

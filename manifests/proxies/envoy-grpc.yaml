@@ -28,6 +28,7 @@ static_resources:
                         request_mutations:
                           - remove: x-parapet-verdict
                           - remove: x-parapet-score
+                          - remove: x-parapet-unjudged
                   - name: envoy.filters.http.ext_authz
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz

@@ -10,6 +10,33 @@ spec:
   provider: {name: parapet}
   rules: [{}]
 ---
+# While the detector is down, a client must not pass its own verdict on.
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
+  name: parapet
+spec:
+  workloadSelector:
+    labels: {app: app}
+  configPatches:
+    - applyTo: HTTP_FILTER
+      match:
+        context: SIDECAR_INBOUND
+        listener:
+          filterChain:
+            filter: {name: envoy.filters.network.http_connection_manager}
+      patch:
+        operation: INSERT_FIRST
+        value:
+          name: envoy.filters.http.header_mutation
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+            mutations:
+              request_mutations:
+                - remove: x-parapet-verdict
+                - remove: x-parapet-score
+                - remove: x-parapet-unjudged
+---
 # Istio takes a port's protocol from its Service, and the detector's own Service says HTTP/1.
 apiVersion: v1
 kind: Service

@@ -15,7 +15,7 @@ http:
         forwardBody: true
         # Traefik holds a body in memory, and answers a larger one with 401 in either mode.
         maxBodySize: 67108864
-        authResponseHeaders: [X-Parapet-Verdict, X-Parapet-Score]
+        authResponseHeaders: [X-Parapet-Verdict, X-Parapet-Score, X-Parapet-Unjudged]
   services:
     app:
       loadBalancer:

@@ -95,7 +95,7 @@ fn for_each_child(schema: &mut Value, visit: fn(&mut Value)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::rules::Rule;
+    use crate::api::rules;
 
     fn for_each_schema(check: fn(&mut Value)) {
         for mut definition in definitions() {
@@ -125,7 +125,7 @@ mod tests {
                 .and_then(Value::as_array);
             for rule in rules.into_iter().flatten() {
                 assert!(
-                    Rule::find(rule["rule"].as_str().unwrap()).is_some(),
+                    rules::holds(rule["rule"].as_str().unwrap(), &Value::Null).is_some(),
                     "{rule}"
                 );
             }

@@ -6,6 +6,8 @@ use regex::Regex;
 use schemars::{Schema, transform::Transform};
 use serde_json::{Value, json};
 
+use crate::settings::Exclusion;
+
 /// A condition on a field, and what to tell the user who breaks it.
 pub struct Rule {
     pub message: &'static str,
@@ -152,12 +154,16 @@ static ALL: &[&Rule] = &[
     &REPLICA_RANGE,
 ];
 
-impl Rule {
-    /// The rule behind a CEL expression in a schema.
-    pub fn find(cel: &str) -> Option<&'static Self> {
-        ALL.iter().copied().find(|rule| rule.cel() == cel)
+/// Whether a value meets the rule behind a CEL expression in a schema, if that is one of ours.
+pub fn holds(cel: &str, value: &Value) -> Option<bool> {
+    if let Some(syntax) = Exclusion::SYNTAX.iter().find(|syntax| syntax.cel() == cel) {
+        return Some(value.as_str().is_some_and(|text| syntax.allows(text)));
     }
+    let rule = ALL.iter().find(|rule| rule.cel() == cel)?;
+    Some(rule.holds_for(value))
+}
 
+impl Rule {
     pub fn holds_for(&self, value: &Value) -> bool {
         match self.test {
             Test::Matches(pattern) => value.as_str().is_some_and(|text| matches(pattern, text)),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::rules::{self, Rule};
+use super::rules;
 
 /// Appends each way in which `value`, found at `path`, breaks `schema`.
 pub fn check(schema: &Value, value: &Value, path: &str, mistakes: &mut Vec<String>) {
@@ -88,11 +88,13 @@ fn out_of_bounds(schema: &Value, value: &Value) -> Option<String> {
 }
 
 fn broken_rules<'a>(schema: &'a Value, value: &'a Value) -> impl Iterator<Item = String> + 'a {
+    let broken = |rule: &Value| {
+        let holds = rules::holds(rule["rule"].as_str()?, value)?;
+        (!holds).then(|| rule["message"].as_str().unwrap_or_default().to_owned())
+    };
     list(schema, "x-kubernetes-validations")
         .iter()
-        .filter_map(|rule| Rule::find(rule["rule"].as_str()?))
-        .filter(|rule| !rule.holds_for(value))
-        .map(|rule| rule.message.to_owned())
+        .filter_map(broken)
 }
 
 fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {

@@ -15,7 +15,8 @@ use self::giaad::Giaad;
 use crate::dataset::{self, Record, Source};
 use crate::nn::Device;
 use crate::progress::Progress;
-use crate::settings::AugmentationSettings;
+use crate::redact::replace_secrets;
+use crate::settings::{AugmentationSettings, GraftSettings};
 use crate::store::Files;
 
 const GRAFTS: &str = "grafts.json";
@@ -41,6 +42,19 @@ impl Shard {
     }
 }
 
+/// The requests at the donor URLs, with stand-ins for their secrets. Blocks.
+pub fn read_donors(settings: &GraftSettings, progress: &Progress) -> Result<Vec<Record>> {
+    let sources = settings.donor_urls().map(|url| Source::open(url, None));
+    let read = sources
+        .collect::<Result<Vec<_>>>()
+        .and_then(|sources| dataset::read(&sources, progress));
+    let mut donated = read.context("reading the donors")?;
+    for record in &mut donated {
+        replace_secrets(&mut record.request);
+    }
+    Ok(donated)
+}
+
 impl Augmenter {
     /// Learns from records that are split already. Blocks, and needs a Tokio runtime if the
     /// settings name donors or a pretrained encoder.
@@ -50,16 +64,7 @@ impl Augmenter {
         device: &Device,
         progress: &Progress,
     ) -> Result<Self> {
-        let sources: Vec<Source> = settings
-            .graft
-            .donor_urls()
-            .map(|url| Source::open(url, None))
-            .collect::<Result<_>>()?;
-        let donated = if sources.is_empty() {
-            Vec::new()
-        } else {
-            dataset::read(&sources, progress).context("reading the donors")?
-        };
+        let donated = read_donors(&settings.graft, progress)?;
         let grafts = graft::graft(records, &donated, &settings.graft, settings.seed.into())?;
         Ok(Self {
             giaad: Giaad::train(records, settings, device, progress)?,

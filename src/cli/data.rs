@@ -1,11 +1,10 @@
 //! The arguments that name traffic.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::dataset::{self, Counts, Label, Record, Source};
 use crate::progress::Progress;
 use crate::settings::{ColumnMapping, Screening, SplitSettings};
-use crate::store::Location;
 
 #[derive(clap::Args)]
 pub struct Data {
@@ -26,6 +25,11 @@ pub struct Data {
 }
 
 impl Data {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let groups = [&self.labelled, &self.benign, &self.malicious];
+        groups.into_iter().flatten().map(String::as_str)
+    }
+
     pub fn sources(&self) -> Result<Vec<Source>> {
         let groups = [
             (&self.labelled, None),
@@ -52,14 +56,4 @@ impl Data {
         tracing::info!("read {}", Counts::of(&records));
         Ok(records)
     }
-}
-
-/// Finds out before long work, not after it, that its result has nowhere to go.
-pub async fn check_writable(probe: &str) -> Result<()> {
-    let probe = Location::open(probe)?;
-    probe
-        .write("".into())
-        .await
-        .context("the output cannot be written")?;
-    Ok(probe.delete().await?)
 }

@@ -82,8 +82,6 @@ pub fn describe(metrics: &Metrics) -> String {
 }
 
 fn row(name: &str, fraction: f64, counts: Option<(u64, u64)>) -> String {
-    let counts = counts
-        .map(|(part, whole)| format!("  {part} of {whole}"))
-        .unwrap_or_default();
+    let counts = counts.map_or_default(|(part, whole)| format!("  {part} of {whole}"));
     format!("  {name:<22}{:>7.2}%{counts}\n", 100.0 * fraction)
 }

@@ -7,6 +7,7 @@ mod eval;
 mod init;
 mod model;
 mod operator;
+mod output;
 mod prune;
 mod run;
 mod scan;
@@ -18,7 +19,7 @@ mod worker;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// Turns HTTP traffic into a web attack detector and keeps it running.
@@ -85,11 +86,15 @@ impl Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     terminal::start_logging();
+    // The usual message may quote a request.
+    std::panic::set_hook(Box::new(|panic| {
+        let at = panic.location().map(ToString::to_string);
+        tracing::error!(at, "Parapet panicked; please report this");
+    }));
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<terminal::OutputClosed>() => ExitCode::SUCCESS,
         Err(error) => {
-            // One line, since the operator copies a failed pod's last line into its status.
             eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
             ExitCode::FAILURE
         }
@@ -109,7 +114,8 @@ fn run(command: Command) -> Result<()> {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| anyhow!("the work panicked"))?
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::{HumanBytes, HumanDuration};
 use k8s_openapi::jiff::{Span, SpanRelativeTo};
 
@@ -10,6 +10,7 @@ use super::{run::DEFAULT_STORE, terminal};
 use crate::{
     operator,
     pipeline::prune::{self, Unused},
+    redact::masked_address,
     store::{Location, artifact},
 };
 
@@ -35,6 +36,18 @@ pub struct Prune {
 impl Prune {
     pub async fn run(mut self) -> Result<()> {
         let root = Location::open(&self.store)?;
+        ensure!(
+            prune::is_store(&root).await?,
+            "{root} holds no artifacts of Parapet's; check --store"
+        );
+        for kept in &self.keep {
+            let is_there = prune::names_something(&root, kept).await?;
+            ensure!(
+                is_there,
+                "{} names no artifact in {root}; check --keep",
+                masked_address(kept)
+            );
+        }
         if !root.is_local() && !self.no_cluster {
             let advice = "cannot ask the cluster what it uses; if none does, pass --no-cluster";
             self.keep

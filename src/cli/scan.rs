@@ -12,6 +12,7 @@ use super::model::Model;
 use super::terminal::{self, printable};
 use crate::dataset::{self, Labels};
 use crate::detect::{Detector, Selection, Verdict};
+use crate::redact::{masked_name, masked_path, replace_secrets};
 use crate::request::{Location, Request};
 use crate::settings::Policy;
 
@@ -84,7 +85,7 @@ fn judge_all(
             .chain(rows.try_iter().take(BATCH))
             .unzip();
         let (selection, parsed) = Selection::of(&requests, policy);
-        let verdicts = selection.complete(detector.judge(&parsed)?, detector);
+        let verdicts = selection.complete(detector.judge(parsed)?, detector);
         let mut text = String::new();
         for ((request, place), verdict) in requests.into_iter().zip(&places).zip(&verdicts) {
             let is_unread = verdict.reason.is_some() && !verdict.is_excluded();
@@ -117,6 +118,12 @@ fn fields(request: &Request, place: &str, verdict: &Verdict) -> String {
         Location::Path => "path".into(),
         location => format!("{location} {}", guilty.name),
     });
+    let skipped = verdict
+        .skipped
+        .iter()
+        .map(|file| file.bytes)
+        .reduce(|a, b| a + b);
+    let skipped = skipped.map(|bytes| format!("{bytes} bytes of files were skipped"));
     let fields = [
         if verdict.malicious {
             "malicious"
@@ -125,11 +132,12 @@ fn fields(request: &Request, place: &str, verdict: &Verdict) -> String {
         },
         &format!("{:.4}", verdict.score),
         place,
-        &request.method,
-        &dataset::masked_path(request.path()),
+        &masked_name(&request.method),
+        &masked_path(request.path()),
         guilty
             .as_ref()
             .or(verdict.reason.as_ref())
+            .or(skipped.as_ref())
             .map_or("-", String::as_str),
     ];
     fields.map(printable).join("\t") + "\n"
@@ -137,7 +145,7 @@ fn fields(request: &Request, place: &str, verdict: &Verdict) -> String {
 
 /// The request, and below it the guilty parameter with its value.
 fn table_entry(mut request: Request, place: &str, verdict: &Verdict) -> String {
-    dataset::replace_secrets(&mut request);
+    replace_secrets(&mut request);
     let indent = "0.000  ".len() + SOURCE_WIDTH + 2;
     let room = usize::from(Term::stdout().size().1)
         .saturating_sub(indent + 2)
@@ -151,8 +159,9 @@ fn table_entry(mut request: Request, place: &str, verdict: &Verdict) -> String {
         }
         Some(guilty) => {
             let mut parameters = parsed.parameters.iter();
-            let found = parameters
-                .find(|found| (found.location, &found.name) == (guilty.location, &guilty.name));
+            let found = parameters.find(|found| {
+                found.location == guilty.location && masked_name(&found.name) == guilty.name
+            });
             format!(
                 "{} {} = {}",
                 guilty.location,

@@ -1,12 +1,15 @@
 //! `parapet serve`: the detector.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::model::Model;
 use super::{signal, terminal};
+use crate::api::Reason;
+use crate::pipeline;
 use crate::serve::Server;
 use crate::settings::{Mode, Policy, ProxySettings, Sampling};
 
@@ -39,10 +42,28 @@ pub struct Serve {
     proxies: ProxySettings,
     #[command(flatten)]
     sampling: Option<Sampling>,
+    /// Where the cause of a failure is written for the operator.
+    #[arg(long, hide = true)]
+    failure_file: Option<PathBuf>,
 }
 
 impl Serve {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
+        let failure_file = self.failure_file.take();
+        let served = self.serve().await;
+        if let (Err(error), Some(file)) = (&served, failure_file) {
+            let mut failure = pipeline::explain(error);
+            if failure.reason != Reason::CorruptArtifact {
+                failure.reason = Reason::ModelNotLoaded;
+            }
+            if let Err(error) = std::fs::write(&file, serde_json::to_vec(&failure)?) {
+                tracing::warn!("writing {}: {error}", file.display());
+            }
+        }
+        served
+    }
+
+    async fn serve(self) -> Result<()> {
         let Self {
             model,
             mode,

@@ -98,7 +98,7 @@ fn draw(bar: &ProgressBar, snapshot: Snapshot) {
     bar.set_length(snapshot.total);
     bar.set_position(snapshot.done);
     bar.set_prefix(snapshot.phase);
-    bar.set_message(left.map(|left| format!("{left} left")).unwrap_or_default());
+    bar.set_message(left.map_or_default(|left| format!("{left} left")));
     bar.tick();
 }
 

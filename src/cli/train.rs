@@ -1,9 +1,11 @@
 //! `parapet train`: a bundle and its report.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::data::{Data, check_writable};
+use super::data::Data;
+use super::output::check_for_bundle;
 use super::{eval, signal::stoppable, terminal};
+use crate::model::Bundle;
 use crate::progress::Progress;
 use crate::settings::{ModelSettings, Screening, TrainingSettings};
 use crate::store::{self, Location, artifact};
@@ -13,7 +15,8 @@ use crate::{dataset, nn, report, train};
 pub struct Train {
     #[command(flatten)]
     data: Data,
-    /// The folder or object-store URL for the bundle. It replaces a bundle that is there.
+    /// The folder or object-store URL for the bundle. It replaces only an earlier output of this
+    /// command.
     #[arg(long, value_name = "DIR")]
     out: String,
     #[command(flatten)]
@@ -30,7 +33,14 @@ pub struct Train {
 impl Train {
     pub async fn run(self) -> Result<()> {
         let out = Location::open(&self.out)?;
-        check_writable(&format!("{}/.probe", self.out.trim_end_matches('/'))).await?;
+        check_for_bundle(&out).await?;
+        let report_file = out.join(report::FILE);
+        if let Some(teacher) = &self.training.teacher {
+            ensure!(
+                !Location::open(teacher)?.is(&out),
+                "{out} is the teacher; choose another --out"
+            );
+        }
         let watched = Progress::default();
         let progress = watched.clone();
         let (bundle, report) = stoppable(&watched, move || {
@@ -46,6 +56,8 @@ impl Train {
                 &progress,
                 None,
             )?;
+            Bundle::check_learned(&bundle.metrics, self.model.architecture)
+                .map_err(anyhow::Error::msg)?;
             bundle
                 .lineage
                 .inputs
@@ -54,8 +66,8 @@ impl Train {
             Ok((bundle, report))
         })
         .await?;
+        check_for_bundle(&out).await?;
         let stored = artifact::replace(&out, bundle.to_files()?).await?;
-        let report_file = out.join(report::FILE);
         report_file.write(report.into()).await?;
 
         let (part, metrics) = match &bundle.metrics.test {

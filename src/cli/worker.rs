@@ -9,7 +9,7 @@ use tokio::{net::TcpListener, sync::watch};
 
 use super::{signal::stoppable, terminal};
 use crate::{
-    api::{EXIT_FAILED, EXIT_INTERRUPTED, Outcome, RunProgress, Step, TASK_VARIABLE, Task},
+    api::{EXIT_FAILED, EXIT_INTERRUPTED, Outcome, Reason, RunProgress, Step, TASK_VARIABLE, Task},
     pipeline,
     progress::{Progress, Snapshot, Stopped},
 };
@@ -52,8 +52,6 @@ impl Worker {
         {
             Ok(outcome) => outcome,
             Err(error) if error.is::<Stopped>() => process::exit(EXIT_INTERRUPTED),
-            // A panic is a crash like any other, and the Job tries again.
-            Err(error) if error.is::<tokio::task::JoinError>() => return Err(error),
             Err(error) => Outcome {
                 failure: Some(pipeline::explain(&error)),
                 ..Outcome::default()
@@ -63,7 +61,9 @@ impl Worker {
             .with_context(|| format!("writing {}", self.outcome.display()))?;
         if let Some(failure) = outcome.failure {
             tracing::error!(reason = ?failure.reason, "{failure}");
-            process::exit(EXIT_FAILED);
+            // The cause may be this pod or its node, so the Job tries again.
+            let is_final = failure.reason != Reason::WorkerFailed;
+            process::exit(if is_final { EXIT_FAILED } else { 1 });
         }
         terminal::print(&format!("{}\n", serde_json::json!(outcome)))
     }

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::formats::temporary_file;
 use super::screen::screen;
 use super::split::{Member, assign};
 use super::{Counts, Profile, Record, Source, formats};
 use crate::progress::Progress;
 use crate::settings::{Screening, SplitSettings};
+use crate::temporary::TemporaryFile;
 
 /// Headers repeat from one request to the next, and the compressor finds that best in long pieces.
 const BUFFER: usize = 1 << 18;
@@ -35,8 +35,8 @@ pub fn ingest(
     progress: &Progress,
 ) -> Result<Ingested> {
     let mut members = Vec::new();
-    let mut waiting = temporary_file()?;
-    let mut out = BufWriter::with_capacity(BUFFER, zstd::Encoder::new(&waiting, 1)?);
+    let mut waiting = TemporaryFile::new()?;
+    let mut out = BufWriter::with_capacity(BUFFER, zstd::Encoder::new(&mut waiting, 1)?);
     let profile = screen(sources, screening, progress, |mut record| {
         members.push(Member::of(&record));
         record.split = None;
@@ -51,7 +51,7 @@ pub fn ingest(
     waiting.rewind()?;
     let mut lines = BufReader::with_capacity(BUFFER, zstd::Decoder::new(waiting)?);
     let parts = assign(&members, split);
-    let mut stored = compress(temporary_file()?, |out| {
+    let mut stored = compress(TemporaryFile::new()?, |out| {
         let mut line = Vec::new();
         for (member, part) in members.into_iter().zip(parts) {
             line.clear();
@@ -79,6 +79,10 @@ pub fn ingest(
 /// Records in the stored form.
 pub fn encode<'a>(records: impl IntoIterator<Item = &'a Record>) -> Result<Bytes> {
     Ok(compress(Vec::new(), |out| write_json_lines(records, out))?.into())
+}
+
+pub fn gzip(lines: &[u8]) -> Result<Bytes> {
+    Ok(compress(Vec::new(), |out| Ok(out.write_all(lines)?))?.into())
 }
 
 /// The records in a file's content, stored or in any other format. Errors cite `name`.

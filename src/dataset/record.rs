@@ -168,10 +168,11 @@ impl Visitor<'_> for AnyLabel {
             "malicious" | "anomalous" | "anomaly" | "anom" | "attack" | "true" | "1" => {
                 Ok(Some(Label::Malicious))
             }
-            _ => {
-                let start = &text[..text.floor_char_boundary(24)];
-                Err(E::invalid_value(serde::de::Unexpected::Str(start), &self))
-            }
+            // In a shifted row, the cell may hold anything.
+            _ => Err(E::invalid_value(
+                serde::de::Unexpected::Other("other text"),
+                &self,
+            )),
         }
     }
 

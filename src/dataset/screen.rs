@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::profile::{Profile, Profiler};
-use super::{Label, Labels, Record, Source, replace_secrets, suspects};
+use super::{Label, Labels, Record, Source, suspects};
 use crate::progress::Progress;
+use crate::redact::replace_secrets;
 use crate::settings::Screening;
 
 /// All records of these sources, screened. Blocks like [`Source::for_each`].

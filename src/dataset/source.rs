@@ -8,9 +8,11 @@ use tokio_util::io::SyncIoBridge;
 use url::Url;
 
 use super::{Label, Position, Record, formats, synthetic, web};
-use crate::progress::Progress;
+use crate::progress::{Progress, Stopped};
+use crate::redact::masked_address;
 use crate::settings::ColumnMapping;
-use crate::store::{Access, Location};
+use crate::store::{self, Access, Location};
+use crate::{invalid, temporary};
 
 /// Whether each request must have a label, its own or its source's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +52,11 @@ impl Source {
         let place = match name {
             "-" => Place::StandardInput,
             Self::SAMPLE => Place::Sample,
-            _ if name.starts_with("https://") || name.starts_with("http://") => Place::Web(
-                name.parse()
-                    .context("a source's web address is not valid")?,
-            ),
+            _ if name.starts_with("https://") || name.starts_with("http://") => {
+                Place::Web(name.parse().map_err(|error| {
+                    invalid::settings(format!("a source's web address is not valid: {error}"))
+                })?)
+            }
             _ => Place::Stored(Location::open_with(name, access)?),
         };
         Ok(Self {
@@ -76,6 +79,20 @@ impl Source {
     ///
     /// This blocks, so call it on a blocking thread of a Tokio runtime.
     pub fn for_each(
+        &self,
+        labels: Labels,
+        visit: impl FnMut(Record, Position) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        self.read_files(labels, visit).map_err(|error| {
+            if error.chain().any(lies_outside_the_data) {
+                error
+            } else {
+                invalid::data(format!("{error:#}"))
+            }
+        })
+    }
+
+    fn read_files(
         &self,
         labels: Labels,
         mut visit: impl FnMut(Record, Position) -> Result<()>,
@@ -133,17 +150,30 @@ impl Source {
     }
 }
 
+/// Whether an error is the machine's, a server's or a request to stop.
+fn lies_outside_the_data(cause: &(dyn std::error::Error + 'static)) -> bool {
+    if let Some(error) = cause.downcast_ref::<io::Error>() {
+        return error.raw_os_error().is_some()
+            || error
+                .get_ref()
+                .is_some_and(|inner| lies_outside_the_data(inner));
+    }
+    let in_table = || match cause.downcast_ref::<csv::Error>().map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(error)) => lies_outside_the_data(error),
+        _ => false,
+    };
+    cause.is::<store::Error>()
+        || cause.is::<reqwest::Error>()
+        || cause.is::<temporary::Error>()
+        || cause.is::<Stopped>()
+        || in_table()
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Place::Stored(location) => location.fmt(formatter),
-            // Its user and query may be credentials.
-            Place::Web(url) => write!(
-                formatter,
-                "{}{}",
-                url.origin().ascii_serialization(),
-                url.path()
-            ),
+            Place::Web(url) => formatter.write_str(&masked_address(url.as_str())),
             Place::StandardInput => formatter.write_str("standard input"),
             Place::Sample => formatter.write_str(Self::SAMPLE),
         }

@@ -97,8 +97,12 @@ fn errors_name_the_line_and_the_cause_but_quote_no_traffic() {
             "line 2: the line is not a JSON object",
         ),
         (
-            LINE.replace("benign", "bening"),
-            "line 1: invalid value: string \"bening\"",
+            LINE.replace("benign", "secret"),
+            "line 1: invalid value: other text, expected a label",
+        ),
+        (
+            LINE.replace("label\": \"benign", "split\": \"secret"),
+            "line 1: unknown variant, expected",
         ),
         (
             LINE.replace("label\": \"benign", "headers\": \"secret"),
@@ -163,7 +167,7 @@ fn ingesting_equals_reading_and_splitting() {
         read_screened(&sources, Screening::default(), &Progress::default()).unwrap();
     split(&mut records, &settings);
     assert_eq!(ingested.counts, Counts::of(&records));
-    assert!(decode("stored", &ingested.content).unwrap() == records);
+    assert_eq!(decode("stored", &ingested.content).unwrap(), records);
 }
 
 /// The profile and the records of a source of each content and label.

@@ -1,51 +1,59 @@
 //! From parsed requests to verdicts.
 //!
 //! ```text
-//! detect ─┬─ light ──────────────────────────┬─► Judge: cache, model, threshold ─► Verdict
-//!         ├─ ordinary ─► a Queue of batches ─┤
-//!         └─ heavy ────► another Queue ──────┘
+//! prepare ─► detect ─┬─ light ───────────────────────────────┬─► Judge: cache, model, threshold ─► Verdict
+//!                    └─ a Queue of batches for each weight ──┘
 //! ```
 
+mod cost;
 mod policy;
 mod queue;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
+pub use cost::Prepared;
 pub use policy::Selection;
 pub use queue::Overloaded;
 use queue::Queue;
 pub use verdict::{ParameterWeight, Verdict};
 
-use crate::model::{Bundle, Cache, CacheCounts, Reading};
+use crate::model::{Bundle, Cache, CacheCounts, WINDOW};
 use crate::nn;
 use crate::request::{Parsed, Request};
 
 const CACHE_BYTES: usize = 48 << 20;
 /// The most multiply-adds, very roughly, for which a caller's thread is held: about 2 ms.
-const LIGHT_WORK: usize = 1 << 26;
-/// A call with more bytes of text than this waits only behind others like it.
-const ORDINARY_BYTES: usize = 16 << 10;
+const LIGHT_WORK: usize = 3 << 25;
+/// The most work of a call in each queue. A call waits only behind others of its weight.
+const QUEUES: [usize; 3] = [24 << 10, 128 << 10, usize::MAX];
 
 /// A model in service. Cheap to clone.
 #[derive(Clone)]
 pub struct Detector {
     judge: Arc<Judge>,
-    ordinary: Queue,
-    heavy: Queue,
+    queues: [Queue; QUEUES.len()],
+    /// For requests that decompress to far more than their clients sent.
+    costly: Queue,
 }
 
 struct Judge {
     bundle: Bundle,
     digest: String,
     cache: Cache,
-    /// The most bytes of text in a light call.
+    /// The most work in a light call.
     light: usize,
+    /// Whether the model has failed since it last passed its trial.
+    has_failed: AtomicBool,
 }
 
 impl Detector {
-    /// Uses the bundle's threshold. Judges one request first, so that a model which cannot score never takes traffic.
+    /// Uses the bundle's threshold. A model that cannot score the longest pieces never takes traffic.
     pub fn new(bundle: Bundle, digest: &str) -> Result<Self> {
         let on_cpu = bundle.model.weights.device().is_cpu();
         let light = if on_cpu {
@@ -58,17 +66,21 @@ impl Detector {
             digest: digest.into(),
             cache: Cache::new(CACHE_BYTES),
             light,
+            has_failed: AtomicBool::new(false),
         });
-        judge.judge(&[Request::new("GET", "/?warm=up").parse()])?;
-        let ordinary = Queue::start(judge.clone())?;
-        Ok(Self {
-            // A GPU does one batch at a time in any case.
-            heavy: if on_cpu {
-                Queue::start(judge.clone())?
+        judge.try_out().context("the bundle cannot serve")?;
+        let costly = Queue::start(judge.clone())?;
+        // A GPU does one batch at a time in any case.
+        let another = || {
+            if on_cpu {
+                Queue::start(judge.clone())
             } else {
-                ordinary.clone()
-            },
-            ordinary,
+                Ok(costly.clone())
+            }
+        };
+        Ok(Self {
+            queues: [another()?, another()?, another()?],
+            costly,
             judge,
         })
     }
@@ -85,51 +97,90 @@ impl Detector {
         self.judge.cache.counts()
     }
 
+    /// Whether it can still judge. After a failure this blocks while the model is tried again.
+    pub fn is_healthy(&self) -> bool {
+        let has_failed = self.judge.has_failed.load(Ordering::Relaxed);
+        self.queues
+            .iter()
+            .chain([&self.costly])
+            .all(Queue::is_running)
+            && (!has_failed || self.judge.try_out().is_ok())
+    }
+
+    /// Takes time in proportion to the request, but far less than judging it.
+    pub fn prepare(&self, request: Parsed) -> Prepared {
+        Prepared::new(request, &self.judge.bundle.model)
+    }
+
     /// Blocks until every request has its verdict.
-    pub fn judge(&self, requests: &[Parsed]) -> Result<Vec<Verdict>> {
-        self.judge.judge(requests)
+    pub fn judge(&self, requests: Vec<Parsed>) -> Result<Vec<Verdict>> {
+        let prepared: Vec<_> = requests
+            .into_iter()
+            .map(|parsed| self.prepare(parsed))
+            .collect();
+        self.judge.judge(&prepared.iter().collect::<Vec<_>>())
     }
 
     /// Light work is done at once, which is cheaper than a change of thread. Other work waits its
-    /// turn, or fails with [`Overloaded`] if too much is waiting.
-    pub async fn detect(&self, requests: Vec<Parsed>) -> Result<Vec<Verdict>> {
-        match bytes_of_text(&requests) {
-            bytes if bytes <= self.judge.light => self.judge(&requests),
-            bytes if bytes <= ORDINARY_BYTES => self.ordinary.submit(requests, bytes).await,
-            bytes => self.heavy.submit(requests, bytes).await,
+    /// turn, or fails with [`Overloaded`] if too much of its weight is waiting.
+    pub async fn detect(&self, requests: Vec<Prepared>) -> Result<Vec<Verdict>> {
+        let work = requests.iter().map(|request| request.work).sum();
+        if work <= self.judge.light {
+            return self.judge.judge(&requests.iter().collect::<Vec<_>>());
         }
+        let queue = QUEUES.iter().take_while(|&&most| work > most).count();
+        self.queues[queue].submit(requests, work).await
+    }
+
+    /// Like [`Detector::detect`], but waits only behind other requests that came this way.
+    pub async fn detect_apart(&self, request: Prepared) -> Result<Vec<Verdict>> {
+        let work = request.work;
+        self.costly.submit(vec![request], work).await
     }
 }
 
 impl Judge {
-    fn judge(&self, requests: &[Parsed]) -> Result<Vec<Verdict>> {
+    fn judge(&self, requests: &[&Prepared]) -> Result<Vec<Verdict>> {
+        self.judge_with(requests, Some(&self.cache))
+    }
+
+    fn judge_with(&self, requests: &[&Prepared], cache: Option<&Cache>) -> Result<Vec<Verdict>> {
         let Bundle {
             model, threshold, ..
         } = &self.bundle;
-        let score = || {
-            let readings: Vec<Reading> =
-                requests.iter().map(|request| model.read(request)).collect();
-            model.score(&readings.iter().collect::<Vec<_>>(), Some(&self.cache))
+        let judge = || {
+            let readings: Vec<_> = requests.iter().map(|request| &request.reading).collect();
+            let scores = model.score(&readings, cache)?;
+            let verdicts = requests.iter().zip(scores).map(|(request, score)| {
+                Verdict::new(&request.parsed, &score, *threshold, self.digest.clone())
+            });
+            Ok(verdicts.collect())
         };
-        let scores = if bytes_of_text(requests) <= self.light {
-            score()
-        } else {
-            nn::on_all_cores(score)
-        }?;
-        let verdicts = requests
-            .iter()
-            .zip(scores)
-            .map(|(request, score)| Verdict::new(request, &score, *threshold, self.digest.clone()));
-        Ok(verdicts.collect())
+        let is_light = requests.iter().map(|request| request.work).sum::<usize>() <= self.light;
+        // Scoring changes nothing but the cache, which takes only finished features.
+        let judged = catch_unwind(AssertUnwindSafe(|| {
+            if is_light {
+                judge()
+            } else {
+                nn::on_all_cores(judge)
+            }
+        }));
+        let judged = judged.unwrap_or_else(|_| Err(anyhow!("the model panicked")));
+        judged.inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
     }
-}
 
-fn bytes_of_text(requests: &[Parsed]) -> usize {
-    /// What a piece costs besides its text.
-    const PIECE: usize = 8;
-    let parameters = requests.iter().flat_map(|request| &request.parameters);
-    let urls = requests.iter().map(|request| request.url.len());
-    urls.chain(parameters.map(|parameter| parameter.name.len() + parameter.value.len()))
-        .map(|bytes| bytes + PIECE)
-        .sum()
+    /// Judges the pieces with the most tokens in each channel, and a request without parameters.
+    fn try_out(&self) -> Result<()> {
+        let dense = ["!~", "\u{10fffd}"].map(|text| text.repeat(WINDOW));
+        let urls = dense
+            .iter()
+            .map(|text| format!("/{text}?{text}"))
+            .chain(["/".into()]);
+        let requests =
+            urls.map(|url| Prepared::new(Request::new("GET", url).parse(), &self.bundle.model));
+        let requests: Vec<_> = requests.collect();
+        self.judge_with(&requests.iter().collect::<Vec<_>>(), None)?;
+        self.has_failed.store(false, Ordering::Relaxed);
+        Ok(())
+    }
 }

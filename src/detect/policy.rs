@@ -1,56 +1,147 @@
 //! Exclusions: the requests and parameters that an admin has cleared.
 
+use std::borrow::Cow;
+
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+
 use super::{Detector, Verdict};
-use crate::request::{Location, Parsed, Request, peel};
+use crate::request::{Location, Parsed, Request, peel, percent};
 use crate::settings::{Exclusion, Policy};
 
 const EXCLUDED: &str = "the path is excluded by the policy";
+/// With one of these, an application may take the request for one of another method.
+const METHOD_OVERRIDES: [&str; 3] = [
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+];
+
+/// The parameters of one request that are not judged.
+pub struct Excluded<'a>(Vec<&'a str>);
 
 impl Policy {
     /// What is to be judged of a request, unless it is excluded as a whole.
     pub fn parse(&self, request: &Request) -> Option<Parsed> {
-        let covering = self
-            .exclusions
-            .iter()
-            .filter(|exclusion| exclusion.covers(request.path()));
-        let parameters: Vec<&str> = covering
-            .map(|exclusion| exclusion.parameter.as_deref())
-            .collect::<Option<_>>()?;
-        let is_excluded = |location, name: &str| {
-            parameters
-                .iter()
-                .any(|written| names(written, location, name))
-        };
-        Some(request.parse_without(&self.limits, &is_excluded))
+        let excluded = self.excluded(request, request.host())?;
+        Some(request.parse_without(&self.limits, &|at, name| excluded.has(at, name)))
+    }
+
+    /// Nothing if the whole request is excluded. `host` is nothing where it is in doubt.
+    pub fn excluded(&self, request: &Request, host: Option<&str>) -> Option<Excluded<'_>> {
+        let covering = self.exclusions.iter().filter(|exclusion| {
+            exclusion.covers_path(request.path())
+                && exclusion.covers_method(request)
+                && exclusion.covers_host(host)
+        });
+        let parameters = covering.map(|exclusion| exclusion.parameter.as_deref());
+        parameters.collect::<Option<_>>().map(Excluded)
     }
 }
 
 impl Exclusion {
     /// The path must start with this one as it is written, and hold nothing by which a server
     /// could resolve it to somewhere else.
-    fn covers(&self, path: &str) -> bool {
+    fn covers_path(&self, path: &str) -> bool {
         let prefix = self.path.trim_end_matches('/');
-        let Some(rest) = path
-            .strip_prefix(prefix)
-            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
-        else {
-            return false;
+        if prefix.is_empty() {
+            return true;
+        }
+        let decoded = |text: &str| peel(text).unwrap_or_else(|| text.into());
+        let is_plain = |text: &str| {
+            let is_allowed = |c: char| c.is_alphanumeric() || " /._~-+,:@=()'".contains(c);
+            text.chars().all(is_allowed) && !text.contains("..")
         };
-        let decoded = peel(rest).unwrap_or_else(|| rest.into());
-        let is_plain = |c: char| c.is_alphanumeric() || " /._~-+,:@=()'".contains(c);
-        prefix.is_empty() || (decoded.chars().all(is_plain) && !decoded.contains(".."))
+        let (mut segments, mut patterns) = (path.split('/'), prefix.split('/').peekable());
+        while let Some(pattern) = patterns.next() {
+            let Some(segment) = segments.next() else {
+                return false;
+            };
+            // Servers drop an empty segment or a dot, and some split at an encoded slash.
+            let is_last = patterns.peek().is_none();
+            let is_one_segment = |text: &str| {
+                is_plain(text)
+                    && !text.contains('/')
+                    && (is_last || !matches!(text.trim(), "" | "."))
+            };
+            let [pattern, segment] =
+                [pattern, segment].map(|text| Cow::from(utf8_percent_encode(text, CONTROLS)));
+            if !matches(&pattern, &segment)
+                || (pattern.contains('*') && !is_one_segment(&decoded(&segment)))
+            {
+                return false;
+            }
+        }
+        segments.all(|segment| is_plain(&decoded(segment)))
+    }
+
+    fn covers_method(&self, request: &Request) -> bool {
+        let is_overridden = || {
+            METHOD_OVERRIDES
+                .iter()
+                .any(|name| request.header(name).is_some())
+                || request.query().any(|(name, _)| percent(name) == "_method")
+        };
+        self.methods.is_empty() || (self.methods.contains(&request.method) && !is_overridden())
+    }
+
+    fn covers_host(&self, host: Option<&str>) -> bool {
+        let (Some(pattern), Some(host)) = (&self.host, host) else {
+            return self.host.is_none();
+        };
+        let without_port = |host: &str| {
+            host.rsplit_once(':')
+                .filter(|(_, port)| port.parse::<u16>().is_ok())
+                .map(|(name, _)| name.len())
+        };
+        let name = &host[..without_port(host).unwrap_or(host.len())];
+        let is_name = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+        let compared = if without_port(pattern).is_some() {
+            host
+        } else {
+            name
+        };
+        (is_name || !pattern.contains('*'))
+            && matches(
+                &pattern.to_ascii_lowercase(),
+                &compared.to_ascii_lowercase(),
+            )
     }
 }
 
-fn names(written: &str, location: Location, name: &str) -> bool {
-    match (written.split_once(':'), location) {
-        (Some(("header", header)), _) => {
-            location == Location::Header && header.eq_ignore_ascii_case(name)
-        }
-        (Some(("cookie", cookie)), _) => location == Location::Cookie && cookie == name,
-        (_, Location::Query | Location::Body) => written == name,
-        _ => false,
+impl Excluded<'_> {
+    pub fn has(&self, location: Location, name: &str) -> bool {
+        self.0.iter().any(|written| {
+            let pattern = match (written.split_once(':'), location) {
+                (Some(("header", header)), Location::Header) => {
+                    Cow::Owned(header.to_ascii_lowercase())
+                }
+                (Some(("cookie", cookie)), Location::Cookie) => cookie.into(),
+                (Some(("header" | "cookie", _)), _) => return false,
+                (_, Location::Query | Location::Body) => Cow::Borrowed(*written),
+                _ => return false,
+            };
+            // The client chooses what a star stands for, and a name can be an attack too.
+            let is_plain =
+                |c: char| c.is_alphanumeric() || "_-.[]@".contains(c) || pattern.contains(c);
+            !name.is_empty() && matches(&pattern, name) && name.chars().all(is_plain)
+        })
     }
+}
+
+/// Whether the text fits a pattern in which `*` stands for anything.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((first, starred)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, last) = starred.rsplit_once('*').unwrap_or(("", starred));
+    let inner = text.strip_circumfix(first, last);
+    let mut pieces = middle.split('*');
+    inner.is_some_and(|inner| {
+        let rest = pieces.try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1));
+        rest.is_some()
+    })
 }
 
 /// Which of some requests a policy left to be judged.
@@ -77,6 +168,7 @@ impl Selection {
             model: detector.digest().into(),
             parameters: Vec::new(),
             reason: Some(EXCLUDED.into()),
+            skipped: Vec::new(),
         };
         let verdict = |is_judged| {
             if is_judged {
@@ -141,6 +233,80 @@ mod tests {
         ] {
             assert!(!is_excluded(url), "{url}");
         }
+    }
+
+    #[test]
+    fn a_star_stands_for_part_of_one_plain_segment() {
+        let policy = excluding(&["/teams/*/wiki", "/files/*.json", "/café"]);
+        let is_excluded = |url| policy.parse(&Request::new("GET", url)).is_none();
+        for url in [
+            "/teams/7/wiki",
+            "/teams/a%20b/wiki/1",
+            "/files/a.json",
+            "/caf%C3%A9",
+        ] {
+            assert!(is_excluded(url), "{url}");
+        }
+        for url in [
+            "/teams/wiki",
+            "/teams//wiki",
+            "/teams/./wiki",
+            "/teams/../wiki",
+            "/teams/%2e%2e/wiki",
+            "/teams/a%2fb/wiki",
+            "/teams/a/b/wiki",
+            "/teams/a;/wiki",
+            "/teams/7/wiki/../../x",
+            "/files/a.php;.json",
+            "/files/a.jsonp",
+        ] {
+            assert!(!is_excluded(url), "{url}");
+        }
+        let everything = excluding(&["/*"]);
+        assert!(
+            ["/", "/a/b"]
+                .iter()
+                .all(|url| everything.parse(&Request::new("GET", *url)).is_none())
+        );
+    }
+
+    #[test]
+    fn a_host_or_method_that_is_in_doubt_is_not_excluded() {
+        let policy = excluding(&["POST,PUT *.shop.example/wiki"]);
+        let on = |method, url, host| Request::new(method, url).with_header("Host", host);
+        let post = || on("POST", "/wiki", "a.shop.example");
+        for request in [
+            post(),
+            on("PUT", "/wiki", "A.Shop.example:8443"),
+            Request::new("PUT", "http://a.shop.example/wiki"),
+        ] {
+            assert!(policy.parse(&request).is_none(), "{request:?}");
+        }
+        for request in [
+            on("GET", "/wiki", "a.shop.example"),
+            on("POST", "/wiki", "shop.example"),
+            on("POST", "/wiki", "a.shop.example.net"),
+            on("POST", "/wiki", "bank.example,a.shop.example"),
+            on("POST", "http://bank.example/wiki", "a.shop.example"),
+            on("POST", "/wiki?%5Fmethod=DELETE", "a.shop.example"),
+            Request::new("POST", "/wiki").with_header("X-Forwarded-Host", "a.shop.example"),
+            post().with_header("Host", "bank.example"),
+            post().with_header("X-HTTP-Method-Override", "DELETE"),
+        ] {
+            assert!(policy.parse(&request).is_some(), "{request:?}");
+        }
+    }
+
+    #[test]
+    fn a_star_in_a_name_clears_only_plain_names() {
+        let policy = excluding(&["/?rows.*.html", "/?cookie:_ga*", "/?header:X-Note-*"]);
+        let request = Request::new("POST", "/")
+            .with_header("Cookie", "_ga=1; _ga_A=2; _gid=3; _ga'--=4")
+            .with_header("X-Note-A", "5")
+            .with_body(r#"{"rows": {"a": {"html": 6, "id": 7}, "<b>": {"html": 8}}}"#);
+        let parameters = policy.parse(&request).unwrap().parameters;
+        let judged: String = parameters.into_iter().map(|found| found.value).collect();
+        assert_eq!(judged, "3478");
     }
 
     #[test]

@@ -1,17 +1,18 @@
 //! Dynamic batching: whatever arrives while one batch is scored becomes the next.
 
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::{Judge, Verdict};
-use crate::request::Parsed;
+use super::{Judge, Prepared, Verdict};
 
-/// Bytes of text that may wait: about two seconds of work for the Small preset on one core.
-const WAITING_BYTES: usize = 2 << 20;
-/// A batch takes no further call once it holds this many bytes of text.
-const BATCH_BYTES: usize = 64 << 10;
+/// The work that may wait: two to three seconds of it for the Small preset on one core, so that the
+/// last in line is answered before a proxy gives up.
+const WAITING_WORK: usize = 4 << 20;
+/// A batch takes no further call once it holds this much work.
+const BATCH_WORK: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the detector is overloaded")]
@@ -21,10 +22,11 @@ pub struct Overloaded;
 pub(super) struct Queue {
     calls: mpsc::Sender<Call>,
     room: Arc<Semaphore>,
+    thread: Arc<JoinHandle<()>>,
 }
 
 struct Call {
-    requests: Vec<Parsed>,
+    requests: Vec<Prepared>,
     answer: oneshot::Sender<Result<Vec<Verdict>>>,
     room: OwnedSemaphorePermit,
 }
@@ -35,7 +37,7 @@ impl Queue {
         let (calls, waiting) = mpsc::channel();
         // In a shared pool, a batch would wait for another queue's to end.
         let cores = rayon::ThreadPoolBuilder::new().build()?;
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new()
             .name("batches".into())
             .spawn(move || {
                 while let Ok(first) = waiting.recv() {
@@ -45,13 +47,18 @@ impl Queue {
             })?;
         Ok(Self {
             calls,
-            room: Arc::new(Semaphore::new(WAITING_BYTES)),
+            thread: Arc::new(thread),
+            room: Arc::new(Semaphore::new(WAITING_WORK)),
         })
     }
 
-    pub async fn submit(&self, requests: Vec<Parsed>, bytes: usize) -> Result<Vec<Verdict>> {
-        // No call takes all the room, so a small one can always get in beside it.
-        let needed = bytes.min(WAITING_BYTES / 4) as u32;
+    pub fn is_running(&self) -> bool {
+        !self.thread.is_finished()
+    }
+
+    pub async fn submit(&self, requests: Vec<Prepared>, work: usize) -> Result<Vec<Verdict>> {
+        // Raised limits must not keep a call out for good.
+        let needed = work.min(WAITING_WORK / 8) as u32;
         let room = self
             .room
             .clone()
@@ -70,32 +77,33 @@ impl Queue {
 
 /// The calls that are waiting, less those whose callers have left.
 fn gather(first: Call, waiting: &mpsc::Receiver<Call>) -> Vec<Call> {
-    let (mut batch, mut bytes) = (Vec::new(), 0);
+    let (mut batch, mut work) = (Vec::new(), 0);
     for call in std::iter::once(first)
         .chain(waiting.try_iter())
         .filter(|call| !call.answer.is_closed())
     {
-        bytes += call.room.num_permits();
+        work += call.room.num_permits();
         batch.push(call);
-        if bytes >= BATCH_BYTES {
+        if work >= BATCH_WORK {
             break;
         }
     }
     batch
 }
 
-fn answer(judge: &Judge, mut batch: Vec<Call>) {
-    let counts: Vec<usize> = batch.iter().map(|call| call.requests.len()).collect();
-    let requests: Vec<Parsed> = batch
-        .iter_mut()
-        .flat_map(|call| call.requests.drain(..))
-        .collect();
-    let mut verdicts = judge.judge(&requests).map(Vec::into_iter);
-    for (call, count) in batch.into_iter().zip(counts) {
-        let own = verdicts
-            .as_mut()
-            .map(|verdicts| verdicts.take(count).collect());
+fn answer(judge: &Judge, batch: Vec<Call>) {
+    let judge = |calls: &[Call]| {
+        let requests: Vec<_> = calls.iter().flat_map(|call| &call.requests).collect();
+        judge.judge(&requests)
+    };
+    let mut verdicts = judge(&batch).map(Vec::into_iter);
+    for call in batch {
+        let own = match &mut verdicts {
+            Ok(verdicts) => Ok(verdicts.take(call.requests.len()).collect()),
+            // One request's failure is not the others'.
+            Err(_) => judge(std::slice::from_ref(&call)),
+        };
         // A caller that has left needs no answer.
-        let _ = call.answer.send(own.map_err(|error| anyhow!("{error:#}")));
+        let _ = call.answer.send(own);
     }
 }

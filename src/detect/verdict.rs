@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::model::Score;
-use crate::request::{Location, Parsed};
+use crate::redact::masked_name;
+use crate::request::{Location, Parsed, Skipped};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Verdict {
@@ -16,6 +17,9 @@ pub struct Verdict {
     /// Why the request was not wholly judged, if it was not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The bytes of files that were passed over, which is no reason to block.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -38,17 +42,18 @@ impl Verdict {
                 weight: path,
             });
         }
+        let mut previous = None;
         for (parameter, &weight) in request.parameters.iter().zip(shares) {
+            let field = (parameter.location, &parameter.name);
+            let is_repeat = previous.replace(field) == Some(field);
             match parameters.last_mut() {
                 // An array's items, or a value both wrapped and unwrapped.
-                Some(last)
-                    if last.location == parameter.location && last.name == parameter.name =>
-                {
+                Some(last) if is_repeat => {
                     last.weight = (last.weight + weight).min(1.0);
                 }
                 _ => parameters.push(ParameterWeight {
                     location: parameter.location,
-                    name: parameter.name.clone(),
+                    name: masked_name(&parameter.name).into(),
                     weight,
                 }),
             }
@@ -60,6 +65,10 @@ impl Verdict {
             model,
             parameters,
             reason: request.unread.map(|unread| unread.to_string()),
+            skipped: Vec::from_iter(request.skipped.iter().map(|file| Skipped {
+                name: masked_name(&file.name).into(),
+                bytes: file.bytes,
+            })),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! A trained model with all that is needed to serve it and to say where it came from.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Config, Metrics, Model};
 use crate::nn::{Device, Tensors, Weights};
-use crate::settings::{ModelSettings, TrainingSettings};
+use crate::settings::{Architecture, ModelSettings, TrainingSettings};
 use crate::store::Files;
 
 /// Raised whenever stored weights would score differently, which includes a change to the pieces.
@@ -90,11 +90,24 @@ impl Bundle {
             ..
         } = Self::describe(files)?;
         let weights = weights_file(files, WEIGHTS)?;
+        let names: Vec<_> = weights.0.keys().cloned().collect();
         let model = Model::load(
             config,
             json_file(files, TOKENIZERS)?,
             Weights::frozen(weights, device),
         )?;
+        if let Some(name) = names
+            .iter()
+            .find(|name| !model.weights.0.contains_key(*name))
+        {
+            bail!("{DESCRIPTION} describes a model that has no use for the weight {name}");
+        }
+        // Past 1, nothing is ever flagged.
+        ensure!(
+            (0.0..=1.0_f32.next_up()).contains(&threshold),
+            "the threshold {threshold} is not from 0 to 1"
+        );
+        model.check()?;
         Ok(Self {
             model,
             threshold,
@@ -103,14 +116,62 @@ impl Bundle {
         })
     }
 
-    fn describe(files: &Files) -> Result<Description> {
-        let version = &json_file::<serde_json::Value>(files, DESCRIPTION)?["formatVersion"];
+    /// Refuses files that are more than a bundle of this format. A damaged one may be replaced.
+    pub fn check_replaceable(files: &Files) -> Result<()> {
         ensure!(
-            *version == FORMAT_VERSION,
-            "the bundle has format {version}, and this release reads {FORMAT_VERSION}: upgrade Parapet"
+            files.keys().eq([DESCRIPTION, WEIGHTS, TOKENIZERS]),
+            "it is another kind of artifact"
         );
+        let description = json_file::<serde_json::Value>(files, DESCRIPTION);
+        description.map_or(Ok(()), |description| check_version(&description))
+    }
+
+    /// Why the model is of no use, if it tells held-back requests apart no better than chance.
+    pub fn check_learned(
+        metrics: &BundleMetrics,
+        architecture: Architecture,
+    ) -> Result<(), String> {
+        let Metrics {
+            mcc,
+            rows,
+            f1,
+            false_positive_rate,
+            ..
+        } = metrics.validation;
+        // Three standard errors of a correlation, but no more than a few rows can show.
+        let least = (3.0 / (rows as f64).sqrt()).min(0.5);
+        // Ood learns from no attacks, so missing some says little about it.
+        let has_learned = if architecture == Architecture::Ood {
+            false_positive_rate < 1.0
+        } else {
+            mcc >= least
+        };
+        has_learned.ok_or_else(|| {
+            format!(
+                "the model has learned nothing: on {rows} held-back requests it does no better than chance \
+                 (F1 {f1:.2}, MCC {mcc:.2}). Check the labels, or train for longer"
+            )
+        })
+    }
+
+    /// The figures and lineage of a stored bundle, whose weights are not loaded.
+    pub fn facts(files: &Files) -> Result<(BundleMetrics, Lineage)> {
+        Self::describe(files).map(|description| (description.metrics, description.lineage))
+    }
+
+    fn describe(files: &Files) -> Result<Description> {
+        check_version(&json_file(files, DESCRIPTION)?)?;
         json_file(files, DESCRIPTION)
     }
+}
+
+fn check_version(description: &serde_json::Value) -> Result<()> {
+    let version = &description["formatVersion"];
+    ensure!(
+        *version == FORMAT_VERSION,
+        "the bundle has format {version}, and this release reads {FORMAT_VERSION}: upgrade Parapet"
+    );
+    Ok(())
 }
 
 fn file<'a>(files: &'a Files, name: &str) -> Result<&'a [u8]> {

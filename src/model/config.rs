@@ -61,6 +61,13 @@ impl Config {
         }
     }
 
+    pub(super) fn encoder(&self, channel: Channel) -> &EncoderConfig {
+        match self {
+            Self::Wadbert { channels, .. } => &channels[&channel].encoder,
+            Self::Roberta { encoder } | Self::Ood { encoder, .. } => encoder,
+        }
+    }
+
     /// The width of a channel's features.
     pub(super) fn width_of(&self, channel: Channel) -> usize {
         match self {

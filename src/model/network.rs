@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
 use super::wadbert::WadbertChannel;
@@ -144,6 +144,32 @@ impl Model {
             weights: weights.finish(),
             networks,
         })
+    }
+
+    /// Refuses a model that some request would make fail.
+    pub(super) fn check(&self) -> Result<()> {
+        for channel in self.channels() {
+            let tokenizer = &self.tokenizers[&channel];
+            let (positions, needed) = (
+                self.config.encoder(channel).positions,
+                tokenizer.most_tokens(),
+            );
+            ensure!(
+                positions >= needed,
+                "the {} encoder has {positions} positions, and a piece of a request may need {needed}",
+                channel.name()
+            );
+            ensure!(
+                tokenizer.is_consistent(),
+                "the {} tokenizer has ids beyond its vocabulary",
+                channel.name()
+            );
+        }
+        for (name, weight) in &self.weights.0 {
+            let sum = weight.abs()?.sum_all()?.to_scalar::<f32>()?;
+            ensure!(sum.is_finite(), "the weight {name} is not a number");
+        }
+        Ok(())
     }
 
     pub(super) fn device(&self) -> &Device {

@@ -1,5 +1,7 @@
 //! BERT and `RoBERTa` checkpoints in the layout of the `transformers` library.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +11,7 @@ use serde::Deserialize;
 use super::Tokenizer;
 use crate::nn::{EncoderConfig, Tensor, Tensors};
 use crate::store::Files;
+use crate::temporary::naming_folder;
 
 /// A checkpoint under our names: `encoder.*`, and `head.*` if it has a language-model head.
 pub struct Pretrained {
@@ -22,6 +25,7 @@ pub struct Pretrained {
 struct HubConfig {
     model_type: Option<String>,
     num_attention_heads: usize,
+    num_hidden_layers: Option<usize>,
     layer_norm_eps: Option<f32>,
     hidden_act: Option<String>,
 }
@@ -33,6 +37,15 @@ impl Pretrained {
         &["vocab.txt", "tokenizer.json"],
         &["model.safetensors", "pytorch_model.bin"],
     ];
+
+    /// Says so if a language model that starts from this checkpoint has its head still to learn.
+    pub fn warn_if_headless(&self) {
+        if !self.weights.0.contains_key("head.decoder.bias") {
+            tracing::warn!(
+                "the checkpoint has no language-model head, so that starts from random weights"
+            );
+        }
+    }
 
     pub fn from_files(files: &Files) -> Result<Self> {
         let [config, vocabulary, weights] = Self::FILES.map(|names| {
@@ -58,16 +71,28 @@ impl Pretrained {
             }
             (_, json) => Tokenizer::from_json(json).context("tokenizer.json")?,
         };
-        let checkpoint = Checkpoint(match weights? {
+        let tensors = match weights? {
             ("model.safetensors", bytes) => {
                 Tensors::from_safetensors(bytes).context("model.safetensors")?
             }
             (name, bytes) => read_pickle(bytes).context(name)?,
-        });
+        };
+        let checkpoint = Checkpoint {
+            tensors,
+            taken: RefCell::default(),
+        };
 
         let mut weights = Tensors::default();
         let layers = checkpoint.encoder(tokenizer.size(), first_position, &mut weights)?;
         checkpoint.head(tokenizer.size(), &mut weights)?;
+        if let Some(name) = checkpoint.left_over() {
+            bail!("the checkpoint has {name}, which is no part of a BERT or a RoBERTa");
+        }
+        ensure!(
+            hub.num_hidden_layers
+                .is_none_or(|declared| declared <= layers),
+            "the checkpoint has weights for {layers} layers, and config.json names more"
+        );
         let (positions, width) = weights.0["encoder.positions"].dims2()?;
         let config = EncoderConfig {
             width,
@@ -92,8 +117,8 @@ impl Pretrained {
 
 /// Candle reads the tensors of a pickle without running any of it, but only from a file.
 fn read_pickle(bytes: &[u8]) -> Result<Tensors> {
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(bytes)?;
+    let mut file = naming_folder(tempfile::NamedTempFile::new())?;
+    naming_folder(file.write_all(bytes))?;
     Ok(Tensors(
         candle_core::pickle::read_all(file.path())?
             .into_iter()
@@ -101,7 +126,10 @@ fn read_pickle(bytes: &[u8]) -> Result<Tensors> {
     ))
 }
 
-struct Checkpoint(Tensors);
+struct Checkpoint {
+    tensors: Tensors,
+    taken: RefCell<BTreeSet<String>>,
+}
 
 impl Checkpoint {
     /// Finds a tensor whatever its prefix (`bert.`, `roberta.`, `module.`), and under its old name.
@@ -109,15 +137,21 @@ impl Checkpoint {
         let old = suffix
             .replace("LayerNorm.weight", "LayerNorm.gamma")
             .replace("LayerNorm.bias", "LayerNorm.beta");
-        let found = self
-            .0
-            .0
-            .iter()
-            .find(|(name, _)| name.ends_with(suffix) || name.ends_with(&old));
-        Ok(found
-            .with_context(|| format!("the checkpoint has no {suffix}"))?
-            .1
-            .to_dtype(DType::F32)?)
+        let mut tensors = self.tensors.0.iter();
+        let found = tensors.find(|(name, _)| name.ends_with(suffix) || name.ends_with(&old));
+        let (name, tensor) = found.with_context(|| format!("the checkpoint has no {suffix}"))?;
+        self.taken.borrow_mut().insert(name.clone());
+        Ok(tensor.to_dtype(DType::F32)?)
+    }
+
+    /// A weight of the encoder that was not taken, so that ours would compute something else.
+    /// Poolers and the heads of other tasks are not part of it.
+    fn left_over(&self) -> Option<&String> {
+        let is_in_encoder = |name: &str| name.contains("embeddings.") || name.contains("encoder.");
+        let mut names = self.tensors.0.keys();
+        names.find(|name| {
+            is_in_encoder(name) && !name.ends_with("_ids") && !self.taken.borrow().contains(*name)
+        })
     }
 
     /// Copies the weight and bias of some layers, side by side, as one layer of ours.
@@ -178,12 +212,16 @@ impl Checkpoint {
             .insert("encoder.tokens".into(), self.words(vocabulary)?);
         self.layer(&["embeddings.LayerNorm".into()], "encoder.norm", weights)?;
 
-        let layers = (1..self.0.0.len())
-            .find(|layer| {
-                self.get(&format!("layer.{layer}.output.dense.bias"))
-                    .is_err()
-            })
-            .unwrap_or(1);
+        // Up to the last one, so that a gap is an error and not the end.
+        let numbers = self.tensors.0.keys().filter_map(|name| {
+            name.split_once("layer.")?
+                .1
+                .split('.')
+                .next()?
+                .parse::<usize>()
+                .ok()
+        });
+        let layers = numbers.max().map_or(1, |last| last + 1);
         for layer in 0..layers {
             for (theirs, ours) in BLOCK {
                 let theirs: Vec<String> = theirs
@@ -205,10 +243,11 @@ impl Checkpoint {
                 "predictions.bias",
             ],
         ];
-        let Some([dense, norm, bias]) = HEADS
-            .into_iter()
-            .find(|[_, _, bias]| self.get(bias).is_ok())
-        else {
+        let Some([dense, norm, bias]) = HEADS.into_iter().find(|[dense, _, bias]| {
+            self.get(bias)
+                .or(self.get(&format!("{dense}.weight")))
+                .is_ok()
+        }) else {
             return Ok(());
         };
         self.layer(&[dense.into()], "head.dense", weights)?;

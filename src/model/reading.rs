@@ -52,7 +52,7 @@ pub enum Layout {
 pub struct Piece {
     pub text: String,
     /// The parts of the request that it shows: 0 is the URL, and `n + 1` is parameter `n`.
-    pub parts: Range<usize>,
+    pub parts: std::range::Range<usize>,
 }
 
 /// The pieces of one request.
@@ -89,7 +89,7 @@ impl Reading {
     pub fn map(&self, mut change: impl FnMut(&Piece) -> String) -> Self {
         let mut changed = |piece: &Piece| Piece {
             text: change(piece),
-            parts: piece.parts.clone(),
+            parts: piece.parts,
         };
         Self(
             self.0
@@ -142,14 +142,14 @@ fn apart(parts: impl Iterator<Item = Part>, pieces: &mut Vec<Piece>) {
         if text.len() <= WINDOW {
             pieces.push(Piece {
                 text,
-                parts: part..part + 1,
+                parts: (part..part + 1).into(),
             });
             continue;
         }
         let name = &text[..text.floor_char_boundary(named.min(REPEATED_NAME))];
         pieces.extend(windows(&text, name.len()).map(|window| Piece {
             text: [if window.start == 0 { "" } else { name }, &text[window]].concat(),
-            parts: part..part + 1,
+            parts: (part..part + 1).into(),
         }));
     }
 }
@@ -166,7 +166,7 @@ fn together(parts: impl Iterator<Item = Part>, pieces: &mut Vec<Piece>) {
     let Some(first) = first else { return };
     let begun_by = |offset: usize| first + starts.partition_point(|&start| start <= offset);
     pieces.extend(windows(&joined, 0).map(|window| Piece {
-        parts: begun_by(window.start) - 1..begun_by(window.end.saturating_sub(1)),
+        parts: (begun_by(window.start) - 1..begun_by(window.end.saturating_sub(1))).into(),
         text: joined[window].to_owned(),
     }));
 }

@@ -224,7 +224,7 @@ impl Score {
         let mut shares = vec![0.0];
         for (piece, weight) in weights {
             shares.resize(shares.len().max(piece.parts.end), 0.0);
-            for share in &mut shares[piece.parts.clone()] {
+            for share in &mut shares[piece.parts] {
                 *share = merge(*share, weight);
             }
         }

@@ -1,7 +1,6 @@
 //! Takes resources off a queue and reconciles them, alike for all four kinds.
 
 use std::{
-    convert::Infallible,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -83,8 +82,8 @@ impl Managed for DetectorDeployment {
         &cache.detectors
     }
 
-    async fn plan(&self, context: &Context) -> Plan<Self::Status> {
-        detector::plan(self, context)
+    fn plan(&self, context: &Context) -> impl Future<Output = Plan<Self::Status>> + Send {
+        std::future::ready(detector::plan(self, context))
     }
 }
 
@@ -100,7 +99,7 @@ pub async fn run<K: Managed>(context: Arc<Context>) {
         },
         Arc::clone(&context),
         resources.store.clone(),
-        queue.map(Ok::<_, Infallible>),
+        queue.map(Ok::<_, !>),
         Config::default().concurrency(CONCURRENCY),
     );
     reconciles.for_each(|_| async {}).await;

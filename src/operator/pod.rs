@@ -14,8 +14,8 @@ use crate::api::{
 
 /// The name of our container. A mesh may add others.
 pub const CONTAINER: &str = "parapet";
-/// Enough for the scheduler and an autoscaler to work with; a pod may use more.
-const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "128Mi")];
+/// The memory covers a Small detector with a full cache and the largest uploads. A job may use more.
+const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "256Mi")];
 
 /// What differs between the pods of one resource and another's.
 pub struct Pod<'a> {

@@ -6,7 +6,7 @@
 //!
 //! Each step first looks for its own result, so a pod that is replaced repeats little.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
     Worker, rounded,
@@ -18,16 +18,24 @@ use crate::{
         Step,
     },
     augment::{self, Augmenter, Shard},
-    dataset::{self, Record, Source},
+    dataset::{self, Record},
     store::{self, Files, Location},
+    train,
 };
 
 /// Raise this when the same data and settings give other requests.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
-    let donors = donor_digests(work, worker).context("reading the donors")?;
-    let key = &shelf::key(&(VERSION, &work.data.digest, &work.settings, donors));
+    let donors = augment::read_donors(&work.settings.graft, &worker.progress)?;
+    let donors = store::digest(&serde_json::to_vec(&donors)?);
+    let encoder = work
+        .settings
+        .encoder
+        .as_deref()
+        .map(train::encoder_digest)
+        .transpose()?;
+    let key = &shelf::key(&(VERSION, &work.data.digest, &work.settings, donors, encoder));
     let run = Run {
         work,
         key,
@@ -45,14 +53,6 @@ pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) 
     let mut summary: AugmentationSummary = stored.summary()?;
     summary.bleu = rounded(summary.bleu);
     Ok(stored.outcome(&summary))
-}
-
-fn donor_digests(work: &AugmentationWork, worker: &Worker) -> Result<Vec<String>> {
-    let digest = |url| {
-        let records = dataset::read(&[Source::open(url, None)?], &worker.progress)?;
-        Ok(store::digest(&serde_json::to_vec(&records)?))
-    };
-    work.settings.graft.donor_urls().map(digest).collect()
 }
 
 struct Run<'a> {

@@ -4,15 +4,15 @@ use std::{error::Error, io};
 
 use crate::{
     api::{Failure, Reason},
+    invalid::{InvalidData, InvalidSettings},
     store,
 };
 
 pub fn explain(error: &anyhow::Error) -> Failure {
-    // A stage computes from nothing but its settings and its data, and the settings were checked.
     let reason = error
         .chain()
         .find_map(reason)
-        .unwrap_or(Reason::InvalidData);
+        .unwrap_or(Reason::WorkerFailed);
     Failure::new(reason, format!("{error:#}"))
 }
 
@@ -27,8 +27,11 @@ fn reason(cause: &(dyn Error + 'static)) -> Option<Reason> {
     if cause.to_string().contains("CUDA_ERROR_OUT_OF_MEMORY") {
         return Some(Reason::OutOfMemory);
     }
-    if cause.is::<candle_core::Error>() {
-        return Some(Reason::WorkerFailed);
+    if cause.is::<InvalidData>() {
+        return Some(Reason::InvalidData);
+    }
+    if cause.is::<InvalidSettings>() {
+        return Some(Reason::InvalidSpec);
     }
     // An https source or a model hub.
     if let Some(download) = cause.downcast_ref::<reqwest::Error>() {
@@ -43,6 +46,7 @@ fn reason(cause: &(dyn Error + 'static)) -> Option<Reason> {
         store::Error::NotFound { .. } => Reason::NotFound,
         store::Error::Denied { .. } => Reason::AccessDenied,
         store::Error::Unavailable { .. } => Reason::StorageUnavailable,
+        store::Error::Local { .. } => Reason::WorkerFailed,
         store::Error::Corrupt { .. } => Reason::CorruptArtifact,
     })
 }
@@ -57,6 +61,16 @@ mod tests {
         let error = io::Error::other(store::Error::Unavailable { location, cause });
         let error = anyhow::Error::new(error).context("s3://traffic/a, line 9");
         assert_eq!(explain(&error).reason, Reason::StorageUnavailable);
+    }
+
+    #[test]
+    fn only_what_is_known_to_be_bad_data_is_called_so() {
+        let full = anyhow::Error::new(io::Error::from(io::ErrorKind::StorageFull));
+        for error in [full, anyhow::anyhow!("something new")] {
+            assert_eq!(explain(&error).reason, Reason::WorkerFailed);
+        }
+        let bad = crate::invalid::data("no label").context("a.log, line 3");
+        assert_eq!(explain(&bad).reason, Reason::InvalidData);
     }
 
     #[test]

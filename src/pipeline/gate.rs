@@ -27,7 +27,7 @@ impl History {
         model: ArtifactRef,
         figures: TrainingSummary,
     ) -> Self {
-        let mut passed = before.map(|before| before.passed).unwrap_or_default();
+        let mut passed = before.map_or_default(|before| before.passed);
         passed.insert(model.digest.clone());
         Self {
             last_good: model,

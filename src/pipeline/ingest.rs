@@ -85,8 +85,7 @@ fn open(source: &api::Source, index: usize) -> Result<Source> {
             ca_certificate: own.ca_certificate,
             variable_prefix: own
                 .secret_ref
-                .map(|_| api::source_variable_prefix(index))
-                .unwrap_or_default(),
+                .map_or_default(|_| api::source_variable_prefix(index)),
         });
     let name = match &source.volume_claim {
         Some(claim) => format!("{}/{}", api::claim_folder(&claim.name), source.url),

@@ -10,6 +10,8 @@ use anyhow::Result;
 use super::shelf::{AUGMENTED, DATASETS, KEY_LENGTH, MODELS, RESOURCES, WORK};
 use crate::store::Location;
 
+const KEYED: [&str; 4] = [DATASETS, AUGMENTED, MODELS, WORK];
+
 /// An artifact, or what an unfinished run has left.
 pub struct Unused {
     pub location: Location,
@@ -30,13 +32,32 @@ pub async fn unused(
         references += &String::from_utf8_lossy(&note.location.read().await?);
     }
     let mut found = Vec::new();
-    for folder in [DATASETS, AUGMENTED, MODELS, WORK] {
+    for folder in KEYED {
         let candidates = by_key(&root.join(folder)).await?.into_iter();
         let unnamed = candidates.filter(|(key, _)| !references.contains(key));
         found.extend(unnamed.map(|(_, unused)| unused));
     }
     found.retain(|unused| unused.age >= min_age);
     Ok(found)
+}
+
+/// Whether any stage has left anything here.
+pub async fn is_store(root: &Location) -> Result<bool> {
+    let notes = root.join(RESOURCES).list().await?;
+    Ok(notes.iter().any(|note| note.name.split('/').count() == 3) || !keys(root).await?.is_empty())
+}
+
+/// Whether a reference mentions a key that is in the store.
+pub async fn names_something(root: &Location, reference: &str) -> Result<bool> {
+    Ok(keys(root).await?.iter().any(|key| reference.contains(key)))
+}
+
+async fn keys(root: &Location) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    for folder in KEYED {
+        keys.extend(by_key(&root.join(folder)).await?.into_keys());
+    }
+    Ok(keys)
 }
 
 async fn by_key(folder: &Location) -> Result<BTreeMap<String, Unused>> {

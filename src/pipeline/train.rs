@@ -1,6 +1,8 @@
 //! The stage of a `TrainingJob`. The gate is judged on every run, also on a stored model.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
 
 use super::{
     Worker,
@@ -18,10 +20,17 @@ use crate::{
 };
 
 /// Raise this when the same data and settings give another model.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
-    let key = shelf::key(&(VERSION, &work.data.digest, &work.model, &work.training));
+    let models = train::input_digests(&work.model, &work.training)?;
+    let key = shelf::key(&(
+        VERSION,
+        &work.data.digest,
+        &work.model,
+        &work.training,
+        &models,
+    ));
     let location = shelf.place(MODELS, &key);
     if let Some(model) = shelf.find(&location)? {
         return judge(&model, work, shelf);
@@ -29,12 +38,18 @@ pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> R
     if step == Step::Lookup {
         return Ok(Outcome::default());
     }
-    let model = shelf.publish(&location, &build(work, &key, shelf, worker)?)?;
+    let model = shelf.publish(&location, &build(work, &key, &models, shelf, worker)?)?;
     shelf.clear_work(&key);
     judge(&model, work, shelf)
 }
 
-fn build(work: &TrainingWork, key: &str, shelf: &Shelf, worker: &Worker) -> Result<Files> {
+fn build(
+    work: &TrainingWork,
+    key: &str,
+    models: &BTreeMap<String, String>,
+    shelf: &Shelf,
+    worker: &Worker,
+) -> Result<Files> {
     let device = worker.device()?;
     let records = shelf.requests(&work.data)?;
     let checkpoint = StoredCheckpoint(shelf.place(WORK, key).join("checkpoint"));
@@ -46,6 +61,10 @@ fn build(work: &TrainingWork, key: &str, shelf: &Shelf, worker: &Worker) -> Resu
         &worker.progress,
         Some(&checkpoint),
     )?;
+    ensure!(
+        bundle.lineage.inputs == *models,
+        "the teacher or an encoder changed while the run began"
+    );
     bundle
         .lineage
         .inputs
@@ -86,12 +105,17 @@ fn judge(model: &Stored, work: &TrainingWork, shelf: &Shelf) -> Result<Outcome> 
         ..figures
     });
     let history: Option<History> = shelf.recall(TrainingJob::STAGE)?;
-    if let Some(objection) = gate::objection(
+    let (metrics, lineage) = Bundle::facts(&model.artifact.files)?;
+    // A gate with a least F1 has said for itself what is good enough.
+    let is_bounded = work.gate.is_some_and(|gate| gate.min_f1.is_some());
+    let useless = Bundle::check_learned(&metrics, lineage.model.architecture).err();
+    let objection = gate::objection(
         &model.artifact.digest,
         &figures,
         work.gate,
         history.as_ref(),
-    ) {
+    );
+    if let Some(objection) = objection.or(useless.filter(|_| !is_bounded)) {
         let message = format!("{objection}. It is stored at {}", model.location);
         outcome.failure = Some(Failure::new(Reason::GateFailed, message));
         outcome.artifact = history.map(|history| history.last_good);

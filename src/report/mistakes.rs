@@ -3,8 +3,9 @@
 use anyhow::Result;
 use maud::{Markup, html};
 
-use crate::dataset::{Record, replace_secrets};
+use crate::dataset::Record;
 use crate::model::Bundle;
+use crate::redact::replace_secrets;
 use crate::request::Parsed;
 
 const SHOWN: usize = 10;

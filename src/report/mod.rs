@@ -24,6 +24,13 @@ const PORTION: usize = 4096;
 const ODDS_STEP: f64 = 0.25;
 const ODDS_STEPS: i32 = 48;
 
+const TITLE: &str = "Parapet training report";
+
+/// Whether [`render`] wrote this page.
+pub fn is_report(page: &[u8]) -> bool {
+    memchr::memmem::find(page, format!("<title>{TITLE}</title>").as_bytes()).is_some()
+}
+
 /// Reports on the test part of the records that `bundle` was trained with, or else on their
 /// validation part.
 pub fn render(bundle: &Bundle, records: &[Record], progress: &Progress) -> Result<String> {
@@ -58,7 +65,7 @@ pub fn render(bundle: &Bundle, records: &[Record], progress: &Progress) -> Resul
             meta charset="utf-8";
             meta name="viewport" content="width=device-width, initial-scale=1";
             meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-            title { "Parapet training report" }
+            title { (TITLE) }
             style { (PreEscaped(include_str!("report.css"))) }
             h1 { "Training report" }
             p {

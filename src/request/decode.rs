@@ -147,6 +147,38 @@ pub fn bytes_as_text(bytes: &[u8]) -> String {
     text
 }
 
+/// The inverse of [`bytes_as_text`].
+pub fn text_as_bytes(text: &str) -> Vec<u8> {
+    unescaped(text.as_bytes(), |rest| match rest {
+        [b'%', ..] => escaped_byte(rest)
+            .filter(|byte| !byte.is_ascii())
+            .map(|byte| (Some(byte), 3)),
+        _ => None,
+    })
+}
+
+pub fn quoted_printable(text: &[u8]) -> Vec<u8> {
+    unescaped(text, |rest| match *rest {
+        [b'=', b'\r', b'\n', ..] => Some((None, 3)),
+        [b'=', b'\n', ..] => Some((None, 2)),
+        [b'=', high, low, ..] => escaped_byte(&[b'%', high, low]).map(|byte| (Some(byte), 3)),
+        _ => None,
+    })
+}
+
+/// Gives what the start of its argument stands for, and how long that start is.
+type Escape = fn(&[u8]) -> Option<(Option<u8>, usize)>;
+
+fn unescaped(mut rest: &[u8], escape: Escape) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(rest.len());
+    while let Some(&first) = rest.first() {
+        let (byte, length) = escape(rest).unwrap_or((Some(first), 1));
+        bytes.extend(byte);
+        rest = &rest[length..];
+    }
+    bytes
+}
+
 /// The text inside a base64 value. Random tokens and ordinary words hold none.
 pub fn base64(text: &str) -> Option<String> {
     /// Shorter words decode to printable bytes by chance too often.
@@ -154,7 +186,7 @@ pub fn base64(text: &str) -> Option<String> {
     /// Binary data with this much text in one piece is a serialised object, not noise.
     const EMBEDDED_TEXT: usize = 20;
 
-    let text = text.strip_prefix("Basic ").unwrap_or(text);
+    let text = text.trim_prefix("Basic ");
     let shortest = if text.ends_with('=') {
         4
     } else {

@@ -1,6 +1,6 @@
 //! Where the parts of a target, query, form or cookie header lie. Nothing is decoded here.
 
-use std::ops::Range;
+use std::range::Range;
 
 /// The parts of a request target.
 pub struct Target {
@@ -14,8 +14,8 @@ impl Target {
         let start = origin_length(url);
         let end = url[start..].find('?').map_or(url.len(), |at| start + at);
         Self {
-            path: start..end,
-            query: url.len().min(end + 1)..url.len(),
+            path: (start..end).into(),
+            query: (url.len().min(end + 1)..url.len()).into(),
         }
     }
 }
@@ -54,12 +54,6 @@ pub fn host_length(text: &str) -> usize {
     }
 }
 
-/// Where a piece that was borrowed from `whole` lies in it.
-pub fn range_in(whole: &[u8], piece: &[u8]) -> Range<usize> {
-    let start = piece.as_ptr().addr() - whole.as_ptr().addr();
-    start..start + piece.len()
-}
-
 /// One `name=value` of a list.
 pub struct Field<'a> {
     pub name: &'a str,
@@ -74,7 +68,7 @@ impl<'a> Field<'a> {
         match split.map(|at| (&text[..at], &text[at + 1..])) {
             Some((name, value)) if !name.is_empty() && !is_padding(value) => Self { name, value },
             _ => Self {
-                name: "",
+                name: &text[..0],
                 value: text,
             },
         }
@@ -103,4 +97,9 @@ pub fn is_form(content_type: Option<&str>, body: &str) -> bool {
     };
     declared.is_some_and(|declared| declared.eq_ignore_ascii_case(FORM))
         || form(body).next().is_some_and(|first| is_name(first.name))
+}
+
+/// Whether a value is a decimal number, which can carry no injection.
+pub fn is_number(value: &str) -> bool {
+    value.len() <= 32 && value.parse::<f64>().is_ok_and(f64::is_finite)
 }

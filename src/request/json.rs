@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::de::{Deserializer, IgnoredAny, Visitor};
 
-use super::Unread;
+use super::{SHORTEST_CUT, Unread};
 
 /// Whether the text is a JSON object or array.
 pub fn is_document(text: &str) -> bool {
@@ -16,8 +16,31 @@ pub fn is_document(text: &str) -> bool {
         && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
+/// Whether the text is the start of one such document, which goes on.
+pub fn begins_document(text: &str) -> bool {
+    text.trim_ascii_start().starts_with(['{', '['])
+        && serde_json::from_str::<IgnoredAny>(text).is_err_and(|error| error.is_eof())
+}
+
+/// Whether the text is one document or several, as in NDJSON, of which the last may be cut short.
+pub fn begins_documents(text: &str) -> bool {
+    let mut documents = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    text.trim_ascii_start().starts_with(['{', '['])
+        && documents
+            .find_map(Result::err)
+            .is_none_or(|error| error.is_eof() && text.len() >= SHORTEST_CUT)
+}
+
+/// Adds a key, written with its quotes, to a dotted name.
+pub fn extend_name(name: &mut String, key: &str) {
+    if !name.is_empty() {
+        name.push('.');
+    }
+    name.push_str(&text_of(key));
+}
+
 /// Calls `visit` with the dotted name and the source text of each string, number, constant and
-/// empty container of a valid document. The items of an array share its name.
+/// empty container of text that [`begins_documents`]. The items of an array share its name.
 pub fn visit_leaves<'a>(
     document: &'a str,
     root: &str,
@@ -39,15 +62,10 @@ pub fn visit_leaves<'a>(
                     visit(&name, &token[..0])?;
                 }
             }
-            "}" | "]" => name.truncate(open.pop().unwrap_or_default()),
-            "," => name.truncate(open.last().copied().unwrap_or_default()),
+            "}" | "]" => name.truncate(open.pop().unwrap_or(root.len())),
+            "," => name.truncate(open.last().copied().unwrap_or(root.len())),
             ":" => {}
-            key if rest.starts_with(':') => {
-                if !name.is_empty() {
-                    name.push('.');
-                }
-                name.push_str(&text_of(key));
-            }
+            key if rest.starts_with(':') => extend_name(&mut name, key),
             leaf => visit(&name, leaf)?,
         }
     }
@@ -60,14 +78,17 @@ fn token_length(text: &str) -> usize {
         b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
         b'"' => {
             let mut at = 1;
-            while let Some(offset) = memchr::memchr2(b'"', b'\\', &bytes[at..]) {
+            while let Some(offset) = bytes
+                .get(at..)
+                .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+            {
                 at += offset + 1;
                 if bytes[at - 1] == b'"' {
-                    break;
+                    return at;
                 }
                 at += 1;
             }
-            at
+            text.len()
         }
         _ => {
             let end = text.find([',', '}', ']', ' ', '\t', '\r', '\n']);
@@ -78,14 +99,14 @@ fn token_length(text: &str) -> usize {
 
 /// The text of a leaf: a string without its quotes and escapes, anything else as written.
 pub fn text_of(leaf: &str) -> Cow<'_, str> {
-    if !leaf.starts_with('"') {
+    let Some(content) = leaf.strip_prefix('"') else {
         return Cow::Borrowed(leaf);
-    }
-    if !leaf.contains('\\') {
-        return Cow::Borrowed(&leaf[1..leaf.len() - 1]);
+    };
+    if !content.contains('\\') {
+        return Cow::Borrowed(content.trim_suffix('"'));
     }
     let decoded = serde_json::Deserializer::from_str(leaf).deserialize_bytes(LenientString);
-    decoded.map_or(Cow::Borrowed(leaf), Cow::Owned)
+    decoded.map_or(Cow::Borrowed(content), Cow::Owned)
 }
 
 /// Reads a string as bytes, so that one lone surrogate does not keep all its escapes encoded.

@@ -2,13 +2,14 @@
 //!
 //! ```text
 //!             ┌─ parse ─► Parsed: a normalised URL and an unordered set of decoded parameters
-//! Request ────┤
+//! Request ────┤    ▲ body: the text in a body, as it streams by
 //!             └─ slots ─► Slot: a place where augmentation can put another value
 //! ```
 //!
 //! Training and serving share this one parser, so a model never meets a form of text in production
 //! that it was not trained on.
 
+mod body;
 mod decode;
 mod fields;
 pub mod header_map;
@@ -17,20 +18,30 @@ mod key;
 mod multipart;
 mod parse;
 mod routine;
+mod sift;
+mod signs;
 mod slot;
 #[cfg(test)]
 mod tests;
-mod wire;
 mod xml;
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub(crate) use self::decode::{base64 as text_in_base64, bytes_as_text, peel};
+pub use self::body::{Body, Reserve, Skipped};
+pub(crate) use self::decode::{base64 as text_in_base64, bytes_as_text, peel, percent};
+pub(crate) use self::fields::is_number;
 pub use self::key::TwinKey;
 pub(crate) use self::key::digest;
+pub(crate) use self::multipart::boundary;
 pub use self::slot::Slot;
+
+/// A shorter document that ends early is broken, and has not been cut at a limit.
+const SHORTEST_CUT: usize = 1 << 10;
+
+/// Says which fields are left out. It is given each name as an application sees it: decoded once.
+pub type Exclude<'a> = &'a dyn Fn(Location, &str) -> bool;
 
 /// An HTTP request as the client sent it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,25 +84,41 @@ impl Request {
 
     fn update_content_length(&mut self) {
         for (name, value) in &mut self.headers {
-            if name.eq_ignore_ascii_case("content-length") {
+            // Any other value is a slot, which its holder may still be about to use.
+            if name.eq_ignore_ascii_case("content-length")
+                && routine::is_routine("content-length", value)
+            {
                 *value = self.body.len().to_string();
             }
         }
     }
 
-    /// The first header of this name, in any case.
+    /// The headers of this name, in any case.
+    pub fn headers_named(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self.headers.iter();
+        let named = named.filter(move |(candidate, _)| candidate.eq_ignore_ascii_case(name));
+        named.map(|(_, value)| value.as_str())
+    }
+
+    /// The first header of this name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let mut headers = self.headers.iter();
-        let (_, value) = headers.find(|(candidate, _)| candidate.eq_ignore_ascii_case(name))?;
-        Some(value)
+        self.headers_named(name).next()
     }
 
     /// The header of this name, unless there are several.
     pub fn only_header(&self, name: &str) -> Option<&str> {
-        let headers = self.headers.iter();
-        let mut found = headers.filter(|(candidate, _)| candidate.eq_ignore_ascii_case(name));
-        let (_, value) = found.next()?;
-        found.next().is_none().then_some(value)
+        let mut found = self.headers_named(name);
+        found.next().filter(|_| found.next().is_none())
+    }
+
+    /// The host that the URL or the `Host` header names, unless they leave a doubt.
+    pub fn host(&self) -> Option<&str> {
+        let origin = &self.url[..fields::origin_length(&self.url)];
+        let in_url = origin.split_once("://").map(|(_, host)| host);
+        let mut hosts = in_url.into_iter().chain(self.headers_named("host"));
+        hosts
+            .next()
+            .filter(|first| hosts.all(|other| other.eq_ignore_ascii_case(first)))
     }
 
     /// The bytes of text that it holds.
@@ -113,6 +140,11 @@ impl Request {
         let query = &self.url[fields::Target::of(&self.url).query];
         fields::form(query).map(|field| (field.name, field.value))
     }
+}
+
+/// Whether text is JSON or XML that says so itself.
+pub(crate) fn is_document(text: &str) -> bool {
+    json::is_document(text) || xml::is_document(None, text)
 }
 
 pub(crate) fn null_as_empty<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
@@ -153,6 +185,10 @@ pub struct Parsed {
     pub parameters: Vec<Parameter>,
     /// Why some of the request is missing from the fields above, if any is.
     pub unread: Option<Unread>,
+    /// The parts of files that are missing from them, which is no fault.
+    pub skipped: Vec<Skipped>,
+    /// The bytes of text that they were read from, decompressed.
+    pub size: usize,
 }
 
 /// Why a request was not read to its end.
@@ -172,4 +208,8 @@ pub enum Unread {
     UnknownEncoding,
     #[error("the proxy did not send the whole body")]
     PartialBody,
+    #[error("the body arrived too slowly")]
+    TooSlow,
+    #[error("the request is far costlier to judge than its size")]
+    TooCostly,
 }

@@ -1,127 +1,182 @@
-//! The parts of a `multipart/form-data` body.
-//!
-//! File contents are not judged, so a part counts as a file only in the plain form that every
-//! server reads alike. Whatever else the body holds, well formed or not, comes out as text.
+//! The syntax of multipart bodies: the boundary, and the headers of a part.
 
 use std::iter;
-use std::sync::LazyLock;
 
-use memchr::memmem;
-use regex::Regex;
-
-use super::Request;
-
-const MAX_PART_HEADERS: usize = 8;
-
-static CONTENT_TYPE: LazyLock<Regex> = LazyLock::new(|| {
-    let boundary = "[0-9A-Za-z'()+_./:=?-]{1,70}";
-    let charset = "(?:; *charset=[0-9A-Za-z-]+)?";
-    let pattern = format!(
-        r#"^(?i-u:multipart/form-data){charset}; *boundary=({boundary}|"{boundary}"){charset}$"#
-    );
-    Regex::new(&pattern).expect("the pattern is valid")
-});
-
-static DISPOSITION: LazyLock<Regex> = LazyLock::new(|| {
-    let text = r#"("[^"\\]*"|[^"'\\;= ]+)"#;
-    let encoded = r"(?:; *filename\*=([^;]+))?";
-    let pattern = format!("^form-data; *name={text}(?:; *filename={text}{encoded})?$");
-    Regex::new(&pattern).expect("the pattern is valid")
-});
-
-/// What lies between two delimiters. All its text is borrowed from the body.
-#[derive(Default)]
-pub struct Part<'a> {
-    /// The headers as written. Empty when they do not parse, and then the content holds them.
-    pub head: &'a [u8],
-    pub name: &'a str,
-    /// The plain name and the encoded one, as far as they are given.
-    pub file_names: Vec<&'a str>,
-    /// Those besides the disposition.
-    pub headers: Vec<(&'a str, &'a str)>,
-    pub content: &'a [u8],
-    pub is_file: bool,
-}
+use super::{Request, bytes_as_text, routine, signs};
 
 /// The boundary, if the request declares exactly one.
 pub fn boundary(request: &Request) -> Option<&str> {
-    let declared = request.only_header("content-type")?.trim_ascii();
-    if !declared.starts_with(['m', 'M']) {
-        return None;
-    }
-    Some(
-        CONTENT_TYPE
-            .captures(declared)?
-            .get(1)?
-            .as_str()
-            .trim_matches('"'),
-    )
+    boundary_in(request.only_header("content-type")?)
 }
 
-pub fn parts<'a>(body: &'a [u8], boundary: &str) -> impl Iterator<Item = Part<'a>> + use<'a> {
-    let delimiter = memmem::Finder::new(&format!("--{boundary}")).into_owned();
-    let length = delimiter.needle().len();
-    let mut next = Some(0);
-    iter::from_fn(move || {
-        let start = next?;
-        let found = delimiter.find(&body[start..]).map(|at| start + at);
-        next = found.map(|at| at + length);
-        let piece = &body[start..found.unwrap_or(body.len())];
-        let before = start.checked_sub(length).map(|end| &body[..end]);
-        let begins_a_line = before.is_some_and(|text| text.is_empty() || text.ends_with(b"\r\n"));
-        let part = before.and_then(|_| Part::parse(piece, begins_a_line));
-        let closing = piece.strip_prefix(b"--").filter(|_| before.is_some());
-        Some(part.unwrap_or_else(|| Part {
-            content: closing.unwrap_or(piece).trim_ascii(),
-            ..Part::default()
-        }))
+pub fn boundary_in(content_type: &str) -> Option<&str> {
+    let kind = content_type.trim_ascii_start().get(.."multipart/".len())?;
+    let mut boundaries =
+        options(content_type).filter(|(name, _)| name.to_ascii_lowercase().starts_with("boundary"));
+    let (name, boundary) = boundaries
+        .next()
+        .filter(|_| kind.eq_ignore_ascii_case("multipart/"))?;
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"'()+_,-./:=? *".contains(&byte);
+    let is_legal = (1..=256).contains(&boundary.len()) && boundary.bytes().all(is_allowed);
+    (is_legal && name.len() == "boundary".len() && boundaries.next().is_none()).then_some(boundary)
+}
+
+/// Whether a `Content-Type` says no more than how to split its body.
+pub fn is_routine_type(content_type: &str) -> bool {
+    let essence = content_type.split(';').next().unwrap_or_default();
+    let is_routine = |(name, value): (&str, &str)| match name.to_ascii_lowercase().as_str() {
+        "boundary" => signs::find(value.as_bytes()).next().is_none(),
+        "start" => routine::is_routine("content-id", value),
+        "type" | "start-info" | "charset" => routine::is_routine("accept", value),
+        _ => false,
+    };
+    boundary_in(content_type).is_some()
+        && routine::is_routine("accept", essence)
+        && options(content_type).all(is_routine)
+}
+
+/// The `; name=value` options of a header, without their quotes. Text without a name is a value.
+pub fn options(header: &str) -> impl Iterator<Item = (&str, &str)> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let items = header.split(move |mark| {
+        is_quoted ^= mark == '"' && !is_escaped;
+        is_escaped = is_quoted && mark == '\\' && !is_escaped;
+        mark == ';' && !is_quoted
+    });
+    let items = items.skip(1).map(str::trim_ascii);
+    items.filter(|item| !item.is_empty()).map(|item| {
+        let (name, value) = item.split_once('=').unwrap_or(("", item));
+        let value = value.trim_ascii();
+        (
+            name.trim_ascii(),
+            value.strip_circumfix('"', '"').unwrap_or(value),
+        )
     })
 }
 
-impl<'a> Part<'a> {
-    fn parse(piece: &'a [u8], begins_a_line: bool) -> Option<Self> {
-        let rest = piece
-            .strip_prefix(b"\r")
-            .unwrap_or(piece)
-            .strip_prefix(b"\n")?;
-        let mut headers = [httparse::EMPTY_HEADER; MAX_PART_HEADERS];
-        let httparse::Status::Complete((length, headers)) =
-            httparse::parse_headers(rest, &mut headers).ok()?
-        else {
-            return None;
-        };
-        let (head, content) = piece.split_at(piece.len() - rest.len() + length);
-        let content = content.strip_suffix(b"\n").unwrap_or(content);
-        let mut part = Self {
-            head,
-            content: content.strip_suffix(b"\r").unwrap_or(content),
+/// The headers of one part.
+#[derive(Default)]
+pub struct Head {
+    pub name: Option<String>,
+    /// The plain name and the encoded one, as far as they are given.
+    pub file_names: Vec<String>,
+    /// With names in lower case. What else the disposition holds is among them.
+    pub headers: Vec<(String, String)>,
+    /// Whether every server finds the same name and file name.
+    pub is_plain: bool,
+    /// How the delimiter's line ends.
+    pub line_end: &'static [u8],
+}
+
+impl Head {
+    pub const LONGEST: usize = 8 << 10;
+
+    /// Reads from the end of a delimiter to the start of the content, and gives that length too.
+    pub fn parse(bytes: &[u8]) -> Option<(Self, usize)> {
+        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        let first = lines.next()?;
+        let padding = first.strip_suffix(b"\n")?;
+        let mut head = Self {
+            is_plain: true,
+            line_end: if padding.ends_with(b"\r") {
+                b"\r\n"
+            } else {
+                b"\n"
+            },
             ..Self::default()
         };
-
-        let mut dispositions = Vec::new();
-        for header in headers {
-            let value = str::from_utf8(header.value).ok()?;
-            if header.name.eq_ignore_ascii_case("content-disposition") {
-                dispositions.push(value);
+        let (mut length, mut headers) = (first.len(), Vec::<(String, String)>::new());
+        for line in lines.take_while(|_| padding.trim_ascii().is_empty()) {
+            length += line.len();
+            head.is_plain &= line.ends_with(head.line_end);
+            let line = bytes_as_text(line.strip_suffix(b"\n")?.trim_suffix(b"\r"));
+            if line.is_empty() {
+                return Some((head.with(headers), length));
+            } else if line.starts_with([' ', '\t']) {
+                headers.last_mut()?.1 += &line;
             } else {
-                part.headers.push((header.name, value));
+                let (name, value) = line.split_once(':')?;
+                let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+                name.bytes().all(is_token).then_some(())?;
+                headers.push((name.to_ascii_lowercase(), value.trim_ascii().into()));
             }
         }
-        let [disposition] = dispositions[..] else {
-            return None;
-        };
-        let captures = DISPOSITION.captures(disposition)?;
-        let mut texts = captures
-            .iter()
-            .skip(1)
-            .flatten()
-            .map(|text| text.as_str().trim_matches('"'));
-        part.name = texts.next()?;
-        part.file_names = texts.collect();
-        part.is_file = begins_a_line
-            && head.starts_with(b"\r\n")
-            && head.ends_with(b"\r\n\r\n")
-            && part.file_names.first().is_some_and(|name| !name.is_empty());
-        Some(part)
+        None
     }
+
+    fn with(mut self, headers: Vec<(String, String)>) -> Self {
+        const DISPOSITION: &str = "content-disposition";
+        let mut dispositions = 0;
+        for (header, value) in headers {
+            if header != DISPOSITION {
+                self.headers.push((header, value));
+                continue;
+            }
+            dispositions += 1;
+            let kind = value.split(';').next().unwrap_or_default().trim_ascii();
+            let mut others = Vec::new();
+            if !["form-data", "attachment", "inline", "file"].contains(&&*kind.to_ascii_lowercase())
+            {
+                others.push(kind.to_owned());
+            }
+            for (option, text) in options(&value) {
+                match option.to_ascii_lowercase().as_str() {
+                    "name" if self.name.is_none() => {
+                        // Servers differ in what they take for a quote or an escape.
+                        self.is_plain &= !text.contains(['"', '\\']) && !text.starts_with('\'');
+                        self.name = Some(text.into());
+                    }
+                    "filename" => self.file_names.push(text.into()),
+                    "filename*" => {
+                        let is_label = |label: &str| routine::is_routine("content-language", label);
+                        self.file_names
+                            .push(match text.splitn(3, '\'').collect::<Vec<_>>()[..] {
+                                [charset, language, name]
+                                    if is_label(charset) && is_label(language) =>
+                                {
+                                    name.into()
+                                }
+                                _ => text.into(),
+                            });
+                    }
+                    "size" if routine::is_routine("content-length", text) => {}
+                    date if date.ends_with("-date") && routine::is_routine("date", text) => {}
+                    other => {
+                        self.is_plain &= !other.starts_with("name");
+                        others.push(format!("{option}={text}"));
+                    }
+                }
+            }
+            let others = others.into_iter().map(|other| (DISPOSITION.into(), other));
+            self.headers.extend(others);
+        }
+        self.is_plain &= dispositions <= 1;
+        self
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file_names.iter().any(|name| !name.is_empty())
+    }
+
+    /// The first header of this name, or else nothing.
+    pub fn header(&self, name: &str) -> &str {
+        let found = self.headers.iter().find(|(candidate, _)| candidate == name);
+        found.map_or("", |(_, value)| value)
+    }
+}
+
+/// The head and content of each part of a stored body.
+pub fn parts<'a>(body: &'a str, boundary: &str) -> impl Iterator<Item = (Head, &'a str)> + use<'a> {
+    let delimiter = format!("--{boundary}");
+    let mut rest = body.split_once(&delimiter).map(|(_, rest)| rest);
+    let pieces = iter::from_fn(move || {
+        let piece = rest?;
+        let split = piece.split_once(&delimiter);
+        rest = split.map(|(_, rest)| rest);
+        Some(split.map_or(piece, |(piece, _)| piece))
+    });
+    pieces.filter_map(|piece| {
+        let (head, length) = Head::parse(piece.as_bytes())?;
+        Some((head, piece[length..].trim_suffix('\n').trim_suffix('\r')))
+    })
 }

@@ -2,13 +2,23 @@
 
 use std::borrow::Cow;
 
-use super::fields::{self, Target};
-use super::{Location, Parameter, Parsed, Request, Unread, decode, json, multipart, routine, xml};
+use foldhash::HashSet;
+
+use super::body::Content;
+use super::fields::{self, Field, Target};
+use super::sift::sift;
+use super::{
+    Body, Exclude, Location, Parameter, Parsed, Request, Unread, decode, json, routine, xml,
+};
 use crate::settings::Limits;
 
 /// How much longer than the text limit the parameters may be in all. Dotted names repeat their
 /// parents' keys, and base64 is read both as it stands and decoded.
 const MAX_EXPANSION: usize = 4;
+/// Base64 this long that decodes to nothing but text is no attack as it stands.
+const LONG_BASE64: usize = 512;
+/// No document that is uploaded as a file has a longer dotted name.
+const LONGEST_NAME_IN_FILE: usize = 2 << 10;
 
 impl Request {
     /// Parses within the default limits.
@@ -21,63 +31,112 @@ impl Request {
         self.parse_without(limits, &|_, _| false)
     }
 
-    /// Like [`Request::parse_within`], but leaves out the fields that `is_excluded`. It is given
-    /// each name as an application sees it: decoded once.
+    /// Like [`Request::parse_within`], but leaves out the fields that `is_excluded`.
     pub fn parse_without(&self, limits: &Limits, is_excluded: Exclude) -> Parsed {
+        // A record holds its body decompressed, and bytes that are not UTF-8 as escapes.
+        let bytes = if self.body.contains('\0') {
+            Cow::Owned(decode::text_as_bytes(&self.body))
+        } else {
+            Cow::Borrowed(self.body.as_bytes())
+        };
+        let body = Body::read_coded(self, &[], &mut &*bytes, limits, is_excluded, &|_| true);
+        self.parse_with(&body, limits, is_excluded)
+    }
+
+    /// Parses with a body that has been read apart, in place of the request's own.
+    pub fn parse_with(&self, body: &Body, limits: &Limits, is_excluded: Exclude) -> Parsed {
         let mut parser = Parser {
             limits,
             is_excluded,
             input_left: limits.max_text_bytes,
             output_left: limits.max_text_bytes.saturating_mul(MAX_EXPANSION),
+            in_file: None,
+            last_name: Default::default(),
             parsed: Parsed {
                 parameters: Vec::with_capacity(16),
+                unread: body.unread,
+                skipped: body.skipped.clone(),
                 ..Parsed::default()
             },
         };
-        if let Err(unread) = parser.read_request(self) {
-            parser.leave_unread(unread);
-        }
+        let read = parser.read_head(self).and_then(|()| parser.read_body(body));
+        parser.parsed.unread = parser.parsed.unread.or(read.err());
         parser.parsed
     }
 }
-
-type Exclude<'a> = &'a dyn Fn(Location, &str) -> bool;
 
 struct Parser<'a> {
     limits: &'a Limits,
     is_excluded: Exclude<'a>,
     input_left: usize,
     output_left: usize,
+    /// Within a file, the names and values that it has given.
+    in_file: Option<HashSet<(String, String)>>,
+    /// The latest name as written and decoded, which the items of an array share.
+    last_name: (String, String),
     parsed: Parsed,
 }
 
 impl Parser<'_> {
-    fn read_request(&mut self, request: &Request) -> Result<(), Unread> {
+    fn read_head(&mut self, request: &Request) -> Result<(), Unread> {
+        let target = Target::of(&request.url);
         let method = self.admit(&request.method);
-        let url = self.admit(&request.url);
-        let target = Target::of(url);
-        let path = &url[target.path];
+        let path = self.admit(&request.url[target.path]);
         self.read_url(method, path);
         for inside in path
             .split('/')
             .filter_map(|segment| decode::base64(&decode::percent(segment)))
         {
-            self.read_field(Location::Path, "/".into(), inside.into())?;
+            self.read_field(Location::Path, "/", inside.into())?;
         }
-        self.read_form(Location::Query, &url[target.query])?;
-        self.read_headers(&request.headers)?;
-        if let Some(boundary) = multipart::boundary(request) {
-            let mut parts = multipart::parts(request.body.as_bytes(), boundary);
-            return parts.try_for_each(|part| self.read_part(&part));
+        self.read_form(Location::Query, &request.url[target.query])?;
+        for (name, value) in &request.headers {
+            self.read_header(&name.to_ascii_lowercase(), value.trim_ascii())?;
         }
-        let body = self.admit(&request.body);
-        self.read_body(request.header("content-type"), body)
+        Ok(())
+    }
+
+    fn read_body(&mut self, body: &Body) -> Result<(), Unread> {
+        for content in &body.contents {
+            match content {
+                Content::Document { content_type, text } => self.read_document(content_type, text),
+                Content::Field(field) if field.location == Location::Header => {
+                    self.read_header(&field.name, &field.value)
+                }
+                Content::Field(field) => {
+                    self.read_counted(field.location, &field.name, &field.value)
+                }
+                Content::File { .. } => Ok(()),
+            }?;
+        }
+        // Files have room of their own, so an upload takes none from the fields beside it.
+        self.output_left = self.limits.max_text_bytes.saturating_mul(2 * MAX_EXPANSION);
+        for content in &body.contents {
+            if let Content::File {
+                name,
+                text,
+                is_value,
+            } = content
+            {
+                self.parsed.size += text.len();
+                self.in_file = Some(HashSet::default());
+                let before = self.parsed.parameters.len();
+                let read = self.read_file(name, text);
+                if !is_value {
+                    let values = self.parsed.parameters.split_off(before);
+                    self.parsed.parameters.extend(sift(&values));
+                }
+                read?;
+            }
+        }
+        Ok(())
     }
 
     /// As much of the text as the limit still allows.
     fn admit<'t>(&mut self, text: &'t str) -> &'t str {
         let admitted = &text[..text.floor_char_boundary(self.input_left)];
         self.input_left -= admitted.len();
+        self.parsed.size += admitted.len();
         if admitted.len() < text.len() {
             self.leave_unread(Unread::TooMuchText);
         }
@@ -101,77 +160,110 @@ impl Parser<'_> {
         self.parsed.url = url.to_lowercase();
     }
 
-    fn read_headers(&mut self, headers: &[(String, String)]) -> Result<(), Unread> {
-        let mut name = String::with_capacity(32);
-        for (written_name, value) in headers {
-            if self.input_left == 0 {
-                return Err(Unread::TooMuchText);
+    fn read_header(&mut self, name: &str, value: &str) -> Result<(), Unread> {
+        if name == "cookie" {
+            fields::cookies(value).try_for_each(|Field { name, value }| {
+                self.read_counted(Location::Cookie, name, value)
+            })
+        } else if routine::is_routine(name, value) {
+            self.admit(name);
+            self.admit(value);
+            Ok(())
+        } else {
+            self.read_counted(Location::Header, name, value)
+        }
+    }
+
+    /// Goes by what the body is rather than what it claims to be, as many applications do.
+    fn read_document(&mut self, content_type: &str, body: &str) -> Result<(), Unread> {
+        if body.trim_ascii().is_empty() {
+            self.admit(body);
+            Ok(())
+        } else if xml::is_document(Some(content_type), body) {
+            let body = self.admit(body);
+            self.read_xml("", body)
+        } else if !json::is_document(body) && fields::is_form(Some(content_type), body) {
+            self.read_form(Location::Body, body)
+        } else {
+            self.read_counted(Location::Body, "", body)
+        }
+    }
+
+    /// A file is read like a value, but it may be cut short.
+    fn read_file(&mut self, name: &str, text: &str) -> Result<(), Unread> {
+        if xml::begins_file(text) {
+            let (tags, rest) = xml::whole_tags(text);
+            self.read_xml(name, tags)?;
+            if rest.trim_ascii().is_empty() {
+                return Ok(());
             }
-            name.clear();
-            name.push_str(self.admit(written_name));
-            name.make_ascii_lowercase();
-            let value = self.admit(value).trim_ascii();
-            if name == "cookie" {
-                for cookie in fields::cookies(value) {
-                    self.read_field(Location::Cookie, cookie.name.into(), cookie.value.into())?;
-                }
-            } else if !routine::is_routine(&name, value) {
-                self.read_field(Location::Header, name.as_str().into(), value.into())?;
+            self.read_field(
+                Location::Body,
+                name,
+                rest.trim_ascii().trim_prefix('<').into(),
+            )
+        } else if json::begins_documents(text) {
+            let rounds = self.limits.max_decoding_rounds.saturating_sub(1);
+            self.read_json(Location::Body, name, text, rounds)
+        } else {
+            self.read_field(Location::Body, name, text.into())
+        }
+    }
+
+    fn read_xml(&mut self, root: &str, document: &str) -> Result<(), Unread> {
+        xml::visit_leaves(document, self.limits.max_depth, |name, pieces| {
+            let name = [root, name].join(if root.is_empty() || name.is_empty() {
+                ""
+            } else {
+                "."
+            });
+            self.read_field(Location::Body, &name, pieces.concat().into())
+        })
+    }
+
+    fn read_json(
+        &mut self,
+        at: Location,
+        root: &str,
+        document: &str,
+        rounds: usize,
+    ) -> Result<(), Unread> {
+        json::visit_leaves(document, root, self.limits.max_depth, |name, leaf| {
+            self.read_value(at, name, json::text_of(leaf), rounds)
+        })
+    }
+
+    fn read_form(&mut self, at: Location, form: &str) -> Result<(), Unread> {
+        for Field { name, value } in fields::form(form) {
+            let decoded = decode::form(name);
+            if !(self.is_excluded)(at, &decoded) {
+                let value = self.admit_field(name, value)?;
+                self.read_field(at, &decoded, decode::form(value))?;
             }
         }
         Ok(())
     }
 
-    /// Goes by what the body is rather than what it claims to be, as many applications do.
-    fn read_body(&mut self, content_type: Option<&str>, body: &str) -> Result<(), Unread> {
-        if body.trim_ascii().is_empty() {
-            Ok(())
-        } else if xml::is_document(content_type, body) {
-            xml::visit_leaves(body, self.limits.max_depth, |name, pieces| {
-                self.read_field(Location::Body, name.into(), pieces.concat().into())
-            })
-        } else if !json::is_document(body) && fields::is_form(content_type, body) {
-            self.read_form(Location::Body, body)
-        } else {
-            self.read_field(Location::Body, "".into(), body.into())
-        }
-    }
-
-    fn read_part(&mut self, part: &multipart::Part) -> Result<(), Unread> {
-        let left = self.input_left.checked_sub(part.head.len());
-        self.input_left = left.ok_or(Unread::TooMuchText)?;
-        for &(name, value) in &part.headers {
-            let name = name.to_ascii_lowercase();
-            if name == "content-transfer-encoding" && !part.is_file && value.contains('-') {
-                // Some servers undo quoted-printable.
-                self.leave_unread(Unread::UnknownEncoding);
-            }
-            if !routine::is_routine(&name, value) {
-                self.read_field(Location::Header, name.into(), value.into())?;
-            }
-        }
-        for &file_name in &part.file_names {
-            self.read_field(Location::Body, part.name.into(), file_name.into())?;
-        }
-        if part.is_file || (part.head.is_empty() && part.content.is_empty()) {
+    /// Reads a field that counts toward the text limit, unless it is excluded.
+    fn read_counted(&mut self, at: Location, name: &str, value: &str) -> Result<(), Unread> {
+        if (self.is_excluded)(at, name) {
             return Ok(());
         }
-        let content = String::from_utf8_lossy(part.content);
-        let content = self.admit(&content);
-        self.read_field(Location::Body, part.name.into(), content.into())
+        let value = self.admit_field(name, value)?;
+        self.read_field(at, name, value.into())
     }
 
-    fn read_form(&mut self, location: Location, form: &str) -> Result<(), Unread> {
-        fields::form(form).try_for_each(|field| {
-            self.read_field(
-                location,
-                decode::form(field.name),
-                decode::form(field.value),
-            )
-        })
+    /// As much of the value as the limit allows after its name.
+    fn admit_field<'t>(&mut self, name: &str, value: &'t str) -> Result<&'t str, Unread> {
+        if self.admit(name).len() < name.len() || (self.input_left == 0 && !value.is_empty()) {
+            return Err(Unread::TooMuchText);
+        }
+        // The marks around it.
+        self.parsed.size += 2;
+        Ok(self.admit(value))
     }
 
-    fn read_field(&mut self, at: Location, name: Cow<str>, value: Cow<str>) -> Result<(), Unread> {
+    fn read_field(&mut self, at: Location, name: &str, value: Cow<str>) -> Result<(), Unread> {
         self.read_value(at, name, value, self.limits.max_decoding_rounds)
     }
 
@@ -180,26 +272,30 @@ impl Parser<'_> {
     fn read_value(
         &mut self,
         at: Location,
-        name: Cow<str>,
+        name: &str,
         mut value: Cow<str>,
         mut rounds_left: usize,
     ) -> Result<(), Unread> {
-        if (self.is_excluded)(at, &name) {
+        if (self.is_excluded)(at, name) {
             return Ok(());
         }
         while rounds_left > 0 {
             rounds_left -= 1;
             if json::is_document(&value) {
-                return json::visit_leaves(&value, &name, self.limits.max_depth, |name, leaf| {
-                    self.read_value(at, name.into(), json::text_of(leaf), rounds_left)
-                });
+                return self.read_json(at, name, &value, rounds_left);
             }
             if let Some(peeled) = decode::peel(&value) {
                 value = Cow::Owned(peeled);
                 continue;
             }
             if let Some(inside) = decode::base64(&value) {
-                self.read_value(at, name.clone(), inside.into(), rounds_left)?;
+                // Escapes would make it longer than the bytes that it was decoded from.
+                let is_all_text = inside.len() <= value.len() / 4 * 3 + 2 && !value.contains(' ');
+                if value.len() >= LONG_BASE64 && is_all_text {
+                    value = Cow::Owned(inside);
+                    continue;
+                }
+                self.read_value(at, name, inside.into(), rounds_left)?;
             }
             return self.push(at, name, value);
         }
@@ -219,16 +315,35 @@ impl Parser<'_> {
         text
     }
 
-    fn push(&mut self, location: Location, name: Cow<str>, value: Cow<str>) -> Result<(), Unread> {
-        if self.parsed.parameters.len() >= self.limits.max_parameters {
-            return Err(Unread::TooManyParameters);
+    fn push(&mut self, location: Location, name: &str, value: Cow<str>) -> Result<(), Unread> {
+        match &mut self.in_file {
+            Some(_) if name.len() > LONGEST_NAME_IN_FILE => return Err(Unread::TooMuchText),
+            // A table of any length is a few names, each with numbers that all read alike.
+            Some(seen) => {
+                let kind = if fields::is_number(&value) {
+                    "0"
+                } else {
+                    &value
+                };
+                if !seen.insert((name.into(), kind.into())) {
+                    return Ok(());
+                }
+            }
+            None if self.parsed.parameters.len() >= self.limits.max_parameters => {
+                return Err(Unread::TooManyParameters);
+            }
+            None => {}
         }
         let left = self.output_left.checked_sub(name.len() + value.len());
         self.output_left = left.ok_or(Unread::TooMuchText)?;
-        let name = self.decoded(name).into_owned();
+        if self.last_name.0 != name {
+            self.last_name.0.replace_range(.., name);
+            let decoded = self.decoded(name.into());
+            self.last_name.1.replace_range(.., &decoded);
+        }
         self.parsed.parameters.push(Parameter {
             location,
-            name,
+            name: self.last_name.1.clone(),
             value: value.into_owned(),
         });
         Ok(())

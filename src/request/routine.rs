@@ -7,6 +7,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::fields::{host_length, origin_length};
+use super::multipart;
 
 /// Longer than any routine value that real clients send.
 const LONGEST: usize = 512;
@@ -15,7 +16,13 @@ const LONGEST: usize = 512;
 pub fn is_routine(name: &str, value: &str) -> bool {
     let value = value.trim_ascii();
     let has_form: fn(&str) -> bool = match name {
-        "accept" | "content-type" => |value| each(value, is_media_type),
+        "accept" => |value| each(value, is_media_type),
+        "content-type" => |value| each(value, is_media_type) || multipart::is_routine_type(value),
+        "content-id" => |value| {
+            let id = value.strip_circumfix('<', '>').unwrap_or(value);
+            made_of(id, b"-_.@+%") && !id.contains("..")
+        },
+        "content-md5" => |value| value.len() == 24 && made_of(value, b"+/="),
         "accept-charset" | "accept-encoding" | "accept-language" | "te" => {
             |value| each(value, is_preference)
         }
@@ -51,6 +58,11 @@ pub fn is_routine(name: &str, value: &str) -> bool {
             }
         }
         "content-length"
+        | "mime-version"
+        | "upload-offset"
+        | "upload-length"
+        | "tus-resumable"
+        | "x-grpc-web"
         | "dnt"
         | "sec-gpc"
         | "upgrade-insecure-requests"
@@ -88,6 +100,10 @@ pub fn is_routine(name: &str, value: &str) -> bool {
         "if-none-match" | "if-match" => |value| each(value, is_entity_tag),
         "if-range" => |value| is_date(value) || is_entity_tag(value),
         "range" => is_byte_range,
+        "content-range" => |value| {
+            let mut bounds = value.trim_prefix("bytes ").split(['-', '/']);
+            bounds.all(|bound| bound == "*" || is_number(bound))
+        },
         _ if name.starts_with("sec-fetch-") && is_word(name) => {
             |value| is_word(value) || is_flag(value)
         }
@@ -129,7 +145,7 @@ fn is_address(text: &str) -> bool {
 }
 
 fn unquoted(text: &str) -> Option<&str> {
-    text.strip_prefix('"')?.strip_suffix('"')
+    text.strip_circumfix('"', '"')
 }
 
 /// `no-cache` or `max-age=0`.
@@ -186,9 +202,7 @@ fn is_identity_pair(text: &str) -> bool {
 fn is_hop(text: &str) -> bool {
     let mut words = text.split(' ');
     let is_comment = |word: &str| {
-        let comment = word
-            .strip_prefix('(')
-            .and_then(|word| word.strip_suffix(')'));
+        let comment = word.strip_circumfix('(', ')');
         comment.is_some_and(|comment| comment.splitn(2, '/').all(is_word))
     };
     words
@@ -212,7 +226,7 @@ fn is_date(text: &str) -> bool {
 
 /// `W/"5e-1a2b"` or `*`.
 fn is_entity_tag(text: &str) -> bool {
-    let tag = unquoted(text.strip_prefix("W/").unwrap_or(text));
+    let tag = unquoted(text.trim_prefix("W/"));
     text == "*" || tag.is_some_and(|tag| made_of(tag, b"-_+/=:") && !tag.starts_with('/'))
 }
 

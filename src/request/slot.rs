@@ -1,6 +1,6 @@
 //! Changing one value of a request and nothing else.
 
-use std::ops::Range;
+use std::range::Range;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC};
 
@@ -53,6 +53,8 @@ enum Encoding {
     JsonLiteral,
     Xml,
     Text,
+    /// The content of an uploaded file.
+    File,
 }
 
 impl Encoding {
@@ -62,7 +64,7 @@ impl Encoding {
             Self::Form => decode::form(written).into(),
             Self::Json => json::text_of(written).into(),
             Self::Xml => html_escape::decode_html_entities(written).into(),
-            Self::JsonLiteral | Self::Text => written.into(),
+            Self::JsonLiteral | Self::Text | Self::File => written.into(),
         }
     }
 
@@ -74,7 +76,7 @@ impl Encoding {
             Self::Cookie => decode::percent_encode(value, ESCAPED_IN_COOKIES),
             Self::Json | Self::JsonLiteral => serde_json::Value::from(value).to_string(),
             Self::Xml => html_escape::encode_quoted_attribute(value).into(),
-            Self::Text => value.into(),
+            Self::Text | Self::File => value.into(),
         }
     }
 }
@@ -84,11 +86,12 @@ impl Request {
     /// order. A body without fields is one slot.
     pub fn slots(&self) -> Vec<Slot> {
         let mut slots = self.slots_where(|_, _, _| true);
-        slots.retain(|slot| slot.encoding != Encoding::JsonLiteral);
+        slots.retain(|slot| !matches!(slot.encoding, Encoding::JsonLiteral | Encoding::File));
         slots
     }
 
-    /// The slots, JSON numbers among them, whose location, name and still encoded value are wanted.
+    /// The slots, JSON numbers and files among them, whose location, name and still encoded value
+    /// are wanted.
     pub fn slots_where(
         &self,
         mut is_wanted: impl FnMut(Location, &str, &str) -> bool,
@@ -102,18 +105,53 @@ impl Request {
                 Location::Header => name.to_ascii_lowercase(),
                 _ => name.to_owned(),
             };
+            let range = self.text_of(holder).substr_range(written);
             if location != Location::Header || !routine::is_routine(&name, written) {
-                slots.push(Slot {
+                slots.extend(range.map(|range| Slot {
                     location,
                     name,
                     value: encoding.decode(written),
                     holder,
-                    range: fields::range_in(self.text_of(holder).as_bytes(), written.as_bytes()),
+                    range,
                     encoding,
-                });
+                }));
             }
         });
         slots
+    }
+
+    /// Rewrites the text that lies outside every slot: names, keys, comments and whatever does not
+    /// parse. `change` gets each stretch as it is written.
+    pub fn change_outside_slots(&mut self, mut change: impl FnMut(&str) -> Option<String>) {
+        let mut ends = [(Holder::Url, 0), (Holder::Body, 0)].to_vec();
+        let mut changes = Vec::new();
+        let mut visit = |holder, range: std::ops::Range<usize>| {
+            let text = self.text_of(holder).get(range.clone()).unwrap_or_default();
+            changes.extend(change(text).map(|changed| (holder, range, changed)));
+        };
+        self.visit_values(&mut |location, holder, _, _, written| {
+            let Some(range) = self.text_of(holder).substr_range(written) else {
+                return;
+            };
+            if location == Location::Cookie && ends[ends.len() - 1].0 != holder {
+                ends.push((holder, 0));
+            }
+            let last = ends.len() - 1;
+            let end = match (holder, location) {
+                (_, Location::Header) => return,
+                (Holder::Url, _) => &mut ends[0].1,
+                (Holder::Body, _) => &mut ends[1].1,
+                (Holder::Header(_), _) => &mut ends[last].1,
+            };
+            visit(holder, *end..range.start);
+            *end = range.end.max(*end);
+        });
+        for (holder, end) in ends {
+            visit(holder, end..self.text_of(holder).len());
+        }
+        for (holder, range, changed) in changes.into_iter().rev() {
+            self.replace(holder, range, &changed);
+        }
     }
 
     fn visit_values(&self, visit: &mut impl FnMut(Location, Holder, Encoding, &str, &str)) {
@@ -163,17 +201,30 @@ impl Request {
         let (body, content_type) = (&self.body, self.header("content-type"));
         let max_depth = Limits::default().max_depth;
         if let Some(boundary) = multipart::boundary(self) {
-            let parts = multipart::parts(body.as_bytes(), boundary);
-            parts
-                .filter(|part| !part.is_file && !part.head.is_empty())
-                .try_for_each(|part| {
-                    let content = fields::range_in(body.as_bytes(), part.content);
-                    visit(Encoding::Text, part.name, &body[content])
-                })
+            multipart::parts(body, boundary).try_for_each(|(head, content)| {
+                let encoding = if head.is_file() {
+                    Encoding::File
+                } else {
+                    Encoding::Text
+                };
+                visit(encoding, &head.name.unwrap_or_default(), content)
+            })
         } else if xml::is_document(content_type, body) {
             xml::visit_leaves(body, max_depth, |name, pieces| {
-                let mut values = pieces.iter().filter(|_| !name.is_empty());
-                values.try_for_each(|piece| visit(Encoding::Xml, name, piece))
+                // An entity is a piece of its own, but not a value.
+                let ranges = pieces
+                    .iter()
+                    .filter_map(|piece| body.substr_range(piece))
+                    .filter(|_| !name.is_empty());
+                let ranges: Vec<_> = ranges.collect();
+                let mut values = ranges.chunk_by(|a, b| a.end == b.start);
+                values.try_for_each(|run| {
+                    visit(
+                        Encoding::Xml,
+                        name,
+                        &body[run[0].start..run[run.len() - 1].end],
+                    )
+                })
             })
         } else if json::is_document(body) {
             json::visit_leaves(body, "", max_depth, |name, leaf| {
@@ -195,6 +246,30 @@ impl Request {
         } else {
             visit(Encoding::Text, "", body)
         }
+    }
+
+    /// What stands before a JSON value in a list of pairs, as in `[["name", "value"]]`.
+    pub fn name_in_pair(&self, slot: &Slot) -> Option<&str> {
+        let text = self.text_of(slot.holder);
+        let is_last =
+            slot.encoding == Encoding::Json && text[slot.range.end..].trim_start().starts_with(']');
+        let before = text[..slot.range.start]
+            .trim_end()
+            .strip_suffix(',')
+            .filter(|_| is_last)?;
+        let (before, name) = before.trim_end().strip_suffix('"')?.rsplit_once('"')?;
+        let before = before.trim_end().strip_suffix('[')?;
+        (!before.trim_end().ends_with(':')).then_some(name)
+    }
+
+    /// Whether the body is cut into a form's fields only because it is declared as one.
+    pub fn is_torn(&self) -> bool {
+        let (body, content_type) = (&self.body, self.header("content-type"));
+        !body.is_empty()
+            && fields::is_form(content_type, body)
+            && !fields::is_form(None, body)
+            && !json::is_document(body)
+            && !xml::is_document(content_type, body)
     }
 
     /// This request with more text after the name of a query or form field.
@@ -220,16 +295,19 @@ impl Request {
 
     /// Puts another value in a slot. The slots before it stay valid.
     pub fn set_value(&mut self, slot: &Slot, value: &str) {
-        if value == slot.value {
-            return;
+        if value != slot.value {
+            self.replace(slot.holder, slot.range.into(), &slot.encoding.encode(value));
         }
-        let text = match slot.holder {
+    }
+
+    fn replace(&mut self, holder: Holder, range: std::ops::Range<usize>, written: &str) {
+        let text = match holder {
             Holder::Url => &mut self.url,
             Holder::Header(index) => &mut self.headers[index].1,
             Holder::Body => &mut self.body,
         };
-        text.replace_range(slot.range.clone(), &slot.encoding.encode(value));
-        if slot.holder == Holder::Body {
+        text.replace_range(range, written);
+        if holder == Holder::Body {
             self.update_content_length();
         }
     }

@@ -153,115 +153,8 @@ fn xml_is_read_value_by_value_and_its_entities_stay_unexpanded() {
     assert_eq!(read(&broken), ["body =<a><b>x</a>"]);
 }
 
-/// The request after its body has come over the wire, and what was left unread.
-fn received(headers: &[(&str, &str)], body: &[u8]) -> (Vec<String>, Option<Unread>) {
-    let add = |request: Request, &(name, value): &(&str, &str)| request.with_header(name, value);
-    let mut request = headers.iter().fold(post(""), add);
-    let unread = request.set_body_bytes(body, &Limits::default()).err();
-    let parsed = request.parse();
-    let describe = |p: &Parameter| format!("{}={}", p.name, p.value);
-    (
-        parsed.parameters.iter().map(describe).collect(),
-        unread.or(parsed.unread),
-    )
-}
-
 const MULTIPART: (&str, &str) = ("Content-Type", "multipart/form-data; boundary=B");
-const FILE_HEAD: &str =
-    "--B\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a.png\"\r\n\r\n";
 const FIELD_HEAD: &str = "--B\r\nContent-Disposition: form-data; name=t\r\n\r\n";
-
-#[test]
-fn of_an_upload_all_is_read_but_the_file() {
-    let file = vec![0xff; 1 << 20];
-    let rest = format!("\r\n{FIELD_HEAD}text\r\n--B--\r\nafter");
-    let body = [b"before\r\n", FILE_HEAD.as_bytes(), &file, rest.as_bytes()].concat();
-    let (fields, unread) = received(&[MULTIPART], &body);
-    assert_eq!(fields, ["=before", "f=a.png", "t=text", "=after"]);
-    assert_eq!(unread, None);
-    assert_eq!(
-        received(&[("Content-Type", "image/png")], &file),
-        (vec![], None)
-    );
-}
-
-#[test]
-fn text_cannot_pose_as_a_file() {
-    let twice = (
-        "Content-Type",
-        "multipart/form-data; boundary=C; boundary=B",
-    );
-    for (headers, head) in [
-        (&[MULTIPART][..], format!("{FIELD_HEAD}x{FILE_HEAD}")),
-        (&[MULTIPART], format!("{FIELD_HEAD}x\n{FILE_HEAD}")),
-        (&[MULTIPART], FILE_HEAD.replace("a.png", "")),
-        (&[MULTIPART], FILE_HEAD.replace("\"f\"", "\"f\\\"")),
-        (
-            &[MULTIPART],
-            FILE_HEAD.replace(
-                "\r\n\r\n",
-                "\r\nContent-Disposition: form-data; name=t\r\n\r\n",
-            ),
-        ),
-        (
-            &[MULTIPART, ("Content-Type", "text/plain")],
-            FILE_HEAD.into(),
-        ),
-        (&[twice], FILE_HEAD.into()),
-        (&[], FILE_HEAD.into()),
-        (&[("Content-Type", "image/png")], String::new()),
-        (&[("Content-Type", "image/png")], "a=\0&b=".into()),
-    ] {
-        let (fields, _) = received(headers, format!("{head}attack\r\n--B--").as_bytes());
-        assert!(fields.concat().contains("attack"), "{head}");
-    }
-}
-
-#[test]
-fn bodies_are_decompressed_and_decoded_or_else_reported() {
-    let gzip = |bytes: &[u8]| {
-        let mut packed = Vec::new();
-        let mut encoder = flate2::read::GzEncoder::new(bytes, flate2::Compression::fast());
-        std::io::Read::read_to_end(&mut encoder, &mut packed).unwrap();
-        packed
-    };
-    let utf16: Vec<u8> = r#"{"a":"é'"}"#.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    let zipped = ("Content-Encoding", "gzip");
-    for (headers, body) in [
-        (&[zipped][..], gzip("a=é'".as_bytes())),
-        (&[zipped], "a=é'".into()),
-        (&[], gzip(&utf16)),
-        (
-            &[("Content-Type", "text/plain; charset=ISO-8859-1")],
-            b"a=\xe9'".into(),
-        ),
-    ] {
-        assert_eq!(received(headers, &body), (vec!["a=é'".into()], None));
-    }
-    let plain = b"a=1 or 1=1 -- x".to_vec();
-    for (header, body, unread) in [
-        (zipped, gzip(&vec![b'a'; 8 << 20]), Unread::TooMuchText),
-        (zipped, gzip(&gzip(&plain)), Unread::UnknownEncoding),
-        (zipped, gzip(&plain)[..15].into(), Unread::UnknownEncoding),
-        (
-            ("Content-Encoding", "br"),
-            plain.clone(),
-            Unread::UnknownEncoding,
-        ),
-        (
-            ("Content-Type", "text/plain; charset=ibm037"),
-            plain.clone(),
-            Unread::UnknownEncoding,
-        ),
-        (
-            ("Content-Type", "text/plain; charset=utf-16"),
-            plain,
-            Unread::UnknownEncoding,
-        ),
-    ] {
-        assert_eq!(received(&[header], &body).1, Some(unread), "{header:?}");
-    }
-}
 
 #[test]
 fn routine_headers_are_left_out_only_in_their_expected_form() {
@@ -316,7 +209,7 @@ fn each_limit_is_reported() {
     let long_names = format!(r#"{{"{}":[{}1]}}"#, "k".repeat(60_000), "1,".repeat(1000));
     for (body, unread) in [
         (
-            "x ".repeat(limits.max_text_bytes),
+            format!("q={}", "x ".repeat(limits.max_text_bytes)),
             Some(Unread::TooMuchText),
         ),
         (long_names, Some(Unread::TooMuchText)),
@@ -358,6 +251,13 @@ fn a_new_value_leaves_all_other_bytes_alone() {
     assert_eq!(changed.header("content-length"), Some("24"));
 }
 
+#[test]
+fn a_length_that_is_no_number_is_a_value_like_any_other() {
+    let request = post("a=1").with_header("Content-Length", "token=abcdefgh");
+    let changed = request.with_value(&request.slots()[1], "longer");
+    assert_eq!(changed.header("content-length"), Some("token=abcdefgh"));
+}
+
 /// Text dense in the characters that the parsers act on.
 const TRICKY: &str =
     r#"(%[0-9a-fA-F]{0,2}|%25|%C3%B3|&lt;|&#|\\u00|[\[\]{}":,=&;+/?<>\\ ]|[a-z1]|ó|％|\PC){0,40}"#;
@@ -387,20 +287,10 @@ proptest! {
         } else {
             post(&format!("{FIELD_HEAD}{markup}")).with_header(MULTIPART.0, MULTIPART.1)
         };
-        let mut over_the_wire = request.clone();
-        prop_assert!(over_the_wire.set_body_bytes(request.body.as_bytes(), &Limits::default()).is_ok());
-        prop_assert_eq!(over_the_wire.parse(), request.parse());
+        prop_assert_eq!(request.parse().unread, None);
         for slot in request.slots() {
             prop_assert!(request.with_value(&slot, "new").body.contains("new"));
         }
-    }
-
-    #[test]
-    fn any_bytes_give_bounded_text(body: Vec<u8>, declared in 0..3usize, limit in 0..60usize) {
-        let declared = [MULTIPART, ("Content-Type", "image/png; charset=sjis"), ("Content-Encoding", "deflate")][declared];
-        let mut request = post("").with_header(declared.0, declared.1);
-        let _ = request.set_body_bytes(&body, &Limits { max_text_bytes: limit, ..Limits::default() });
-        prop_assert!(request.body.len() <= 6 * limit);
     }
 
     #[test]

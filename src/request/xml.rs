@@ -5,15 +5,46 @@
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use super::Unread;
+use super::{SHORTEST_CUT, Unread};
 
 /// Whether a body claims to be XML and is well formed. Other markup is read as text, tags and all.
 pub fn is_document(content_type: Option<&str>, body: &str) -> bool {
+    claims_to_be(content_type, body) && is_well_formed(body)
+}
+
+pub fn claims_to_be(content_type: Option<&str>, body: &str) -> bool {
     let start = body.trim_ascii_start();
     let is_declared = content_type.is_some_and(|declared| declared.contains("xml"));
-    if !(start.starts_with("<?xml ") || is_declared && start.starts_with('<')) {
-        return false;
-    }
+    start.starts_with("<?xml ") || (is_declared && start.starts_with('<'))
+}
+
+pub fn is_well_formed(body: &str) -> bool {
+    open_elements(body) == Some(0)
+}
+
+/// Whether this is XML or SVG, well formed up to its last whole tag.
+pub fn begins_file(text: &str) -> bool {
+    let start = text.trim_ascii_start();
+    let claims = start.starts_with("<?xml ") || start.starts_with("<svg");
+    claims
+        && open_elements(whole_tags(text).0)
+            .is_some_and(|open| open == 0 || text.len() >= SHORTEST_CUT)
+}
+
+/// Whether a browser would run the scripts in this XML.
+pub fn is_page(text: &str) -> bool {
+    ["<svg", "<html", "/xhtml"]
+        .iter()
+        .any(|mark| text.contains(mark))
+}
+
+/// The text up to the end of its last tag, and the rest.
+pub fn whole_tags(text: &str) -> (&str, &str) {
+    text.split_at(text.rfind('>').map_or(0, |at| at + 1))
+}
+
+/// How many elements are left open, if nothing else is wrong.
+fn open_elements(body: &str) -> Option<i64> {
     let mut reader = Reader::from_str(body);
     let mut depth = 0;
     loop {
@@ -26,13 +57,13 @@ pub fn is_document(content_type: Option<&str>, body: &str) -> bool {
                     .with_checks(false)
                     .any(|found| found.is_err())
                 {
-                    return false;
+                    return None;
                 }
             }
             Ok(Event::End(_)) => depth -= 1,
-            Ok(Event::Eof) => return depth == 0,
+            Ok(Event::Eof) => return Some(depth),
             Ok(_) => {}
-            Err(_) => return false,
+            Err(_) => return None,
         }
     }
 }

@@ -14,13 +14,14 @@ use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::body::Broken;
 use super::connections::Connections;
 use super::decision::Finding;
-use super::guard::Guard;
+use super::guard::{Guard, surviving, work_on};
 use super::inference;
 use super::metrics::Route;
+use super::upload::{Interruption, LIGHT_BYTES, Upload};
 use crate::detect::Verdict;
+use crate::redact::without_quoted_input;
 use crate::request::Request;
 
 pub const MAX_CALL_BYTES: usize = 16 << 20;
@@ -28,19 +29,22 @@ pub const MAX_CALL_BYTES: usize = 16 << 20;
 const MAX_CALL_PARAMETERS: usize = 1 << 18;
 /// A long list is judged in portions, so that other callers get their turns between them.
 const PORTION: usize = 64;
+const PORTION_BYTES: usize = 64 << 10;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                            connect-src 'self'; img-src data:; frame-ancestors 'none'";
 
 pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
-    let ready = move || {
-        let status = if connections.are_closing() {
-            StatusCode::SERVICE_UNAVAILABLE
-        } else {
-            StatusCode::OK
-        };
-        std::future::ready(status)
+    let ready = move |guard: State<Arc<Guard>>| {
+        let is_closing = connections.are_closing();
+        async move {
+            if is_closing {
+                StatusCode::SERVICE_UNAVAILABLE
+            } else {
+                health(guard).await
+            }
+        }
     };
     let page = (
         [(CONTENT_SECURITY_POLICY, PAGE_POLICY)],
@@ -56,11 +60,18 @@ pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
             )),
         )
         .route("/v1/detect", post(detect))
-        .route("/healthz", get(StatusCode::OK))
+        .route("/healthz", get(health))
         .route("/readyz", get(ready.clone()))
         .route("/metrics", get(metrics))
         .merge(inference::routes(get(ready)))
         .with_state(guard)
+}
+
+pub async fn health(State(guard): State<Arc<Guard>>) -> StatusCode {
+    match work_on(false, move || guard.detector.is_healthy()).await {
+        Ok(true) => StatusCode::OK,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    }
 }
 
 async fn metrics(State(guard): State<Arc<Guard>>) -> Result<Response, Failure> {
@@ -94,19 +105,20 @@ pub async fn call<T: Send + 'static>(
     write: fn(&[Verdict], T) -> Response,
 ) -> Response {
     let answer = async {
-        let body = guard.budget.receive(body, MAX_CALL_BYTES).await?;
-        if body.is_cut {
-            return Err(Failure::too_large("is larger than 16 MiB"));
+        let mut upload = Upload::new(body, MAX_CALL_BYTES, &guard.api_budget);
+        upload.collect(MAX_CALL_BYTES).await;
+        if let Some(interruption) = upload.interruption {
+            return Err(interruption.into());
         }
-        let (start, bytes, text) = (Instant::now(), body.bytes.len(), body.bytes);
-        let (requests, rest) = guard.work_on(bytes, move || read(&text)).await??;
+        let (start, text) = (Instant::now(), std::mem::take(&mut upload.held));
+        let is_light = text.len() <= LIGHT_BYTES;
+        let (requests, rest) = work_on(is_light, move || read(&text)).await??;
         let verdicts = judge_in_portions(guard, route, requests).await?;
-        let response = guard.work_on(bytes, move || write(&verdicts, rest)).await?;
+        let response = work_on(is_light, move || write(&verdicts, rest)).await?;
         guard.metrics.time(start);
-        drop(body.room);
         Ok(response)
     };
-    answer.await.unwrap_or_else(|failure: Failure| {
+    surviving(answer).await.unwrap_or_else(|failure: Failure| {
         match failure.0 {
             StatusCode::SERVICE_UNAVAILABLE => guard.metrics.count(route, Finding::Overloaded),
             StatusCode::INTERNAL_SERVER_ERROR => guard.metrics.count(route, Finding::Failed),
@@ -122,11 +134,15 @@ async fn judge_in_portions(
     requests: Vec<Request>,
 ) -> Result<Vec<Verdict>, Failure> {
     let (mut verdicts, mut parameters) = (Vec::new(), 0);
-    let mut requests = requests.into_iter();
-    while requests.len() > 0 {
-        let judged = guard
-            .judge(route, requests.by_ref().take(PORTION).collect())
-            .await?;
+    let mut requests = requests.into_iter().peekable();
+    while requests.peek().is_some() {
+        let mut bytes = 0;
+        let fitting = std::iter::from_fn(|| {
+            let request = requests.next_if(|_| bytes < PORTION_BYTES)?;
+            bytes += request.size();
+            Some(request)
+        });
+        let judged = guard.judge(route, fitting.take(PORTION).collect()).await?;
         parameters += judged
             .iter()
             .map(|verdict| verdict.parameters.len())
@@ -140,8 +156,12 @@ async fn judge_in_portions(
 }
 
 pub fn from_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(text)
-        .map_err(|error| Failure::invalid(format!("the JSON is not as expected: {error}")))
+    serde_json::from_slice(text).map_err(|error| {
+        Failure::invalid(format!(
+            "the JSON is not as expected: {}",
+            without_quoted_input(&error)
+        ))
+    })
 }
 
 /// A status, and a message for the caller.
@@ -162,14 +182,23 @@ impl Failure {
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        let status = if error.is::<Broken>() {
-            StatusCode::BAD_REQUEST
-        } else if Guard::failure(&error) == Finding::Overloaded {
+        let status = if Guard::failure(&error) == Finding::Overloaded {
             StatusCode::SERVICE_UNAVAILABLE
         } else {
             StatusCode::INTERNAL_SERVER_ERROR
         };
         Self(status, error.to_string())
+    }
+}
+
+impl From<Interruption> for Failure {
+    fn from(interruption: Interruption) -> Self {
+        let status = match interruption {
+            Interruption::TooLarge => return Self::too_large("is larger than 16 MiB"),
+            Interruption::TooSlow | Interruption::Broken => StatusCode::BAD_REQUEST,
+            Interruption::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, interruption.to_string())
     }
 }
 

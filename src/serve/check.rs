@@ -1,7 +1,6 @@
 //! The routes that proxies ask. Each has one source for the original method and URL, since a
 //! fallback would let a client choose what is judged.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -13,8 +12,10 @@ use hyper::{HeaderMap, StatusCode, Version};
 use super::connections::closing;
 use super::decision::Action;
 use super::grpc;
-use super::guard::{Guard, Question};
+use super::guard::Guard;
 use super::metrics::Route;
+use super::question::{COLLECTED_BYTES, Question, Source};
+use super::upload::Upload;
 use crate::request::{Request, bytes_as_text};
 
 /// Envoy puts this before the original target.
@@ -26,10 +27,7 @@ const ORIGINAL: [&str; 2] = ["x-original-method", "x-original-uri"];
 
 type Refusal = (StatusCode, String);
 
-pub async fn answer(
-    guard: Arc<Guard>,
-    call: hyper::Request<Incoming>,
-) -> Result<Response, Infallible> {
+pub async fn answer(guard: Arc<Guard>, call: hyper::Request<Incoming>) -> Result<Response, !> {
     let (head, body) = call.into_parts();
     if head.uri.path() == grpc::CHECK {
         return Ok(Box::pin(grpc::answer(&guard, Body::new(body))).await);
@@ -46,28 +44,33 @@ pub async fn answer(
 }
 
 async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Response, bool) {
-    let body = guard
-        .budget
-        .receive(body, request.body_allowance(&guard.policy.limits))
-        .await;
-    let was_received_whole = body.as_ref().is_ok_and(|body| !body.is_cut);
-    let is_partial = route == Route::Envoy && is_marked_partial(&request);
-    let decision = guard
-        .decide(
-            route,
-            body.map(|body| Question {
-                request,
-                body,
-                is_partial,
-            }),
-        )
-        .await;
+    let question = async {
+        let mut upload = Upload::new(
+            body,
+            guard.policy.limits.max_body_bytes,
+            &guard.check_budget,
+        );
+        upload.collect(COLLECTED_BYTES).await;
+        // These two proxies put the detector's own address in `Host`.
+        let host = match route {
+            Route::Traefik | Route::Caddy => request.only_header("x-forwarded-host"),
+            _ => request.host(),
+        };
+        Ok(Question {
+            host: host.map(String::from),
+            is_partial: route == Route::Envoy && is_marked_partial(&request),
+            request,
+            upload,
+            source: Source::Upload,
+        })
+    };
+    let decision = guard.decide(route, question).await;
     let response = match decision.action {
         Action::Allow => decision.headers().into_response(),
         Action::Block => (StatusCode::FORBIDDEN, decision.refusal()).into_response(),
         Action::Abstain => (StatusCode::SERVICE_UNAVAILABLE, decision.refusal()).into_response(),
     };
-    (response, was_received_whole)
+    (response, decision.is_received)
 }
 
 /// Whether Envoy says that it sent only the start of the body.
@@ -83,7 +86,13 @@ fn original(head: &Parts, guard: &Guard) -> Result<(Route, Request), Refusal> {
         .path_and_query()
         .map_or("", |target| target.as_str());
     if let Some(url) = target.strip_prefix(ENVOY) {
-        let headers = headers_except(&head.headers, &[]);
+        let mut headers = headers_except(&head.headers, &[]);
+        // HTTP/2 has the host in the target.
+        let authority = head
+            .uri
+            .authority()
+            .filter(|_| head.version == Version::HTTP_2);
+        headers.extend(authority.map(|host| ("host".into(), host.as_str().into())));
         return Ok((
             Route::Envoy,
             Request {

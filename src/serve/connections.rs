@@ -1,6 +1,5 @@
 //! Accepting connections, and ending them without losing a request.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +19,9 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-const MAX_CONNECTIONS: u32 = 8192;
+/// For each port, so that the API's clients cannot keep proxies out.
+const PORT_CONNECTIONS: usize = 8192;
+const MAX_CONNECTIONS: u32 = 2 * PORT_CONNECTIONS as u32;
 const MAX_HEADERS: usize = 1024;
 /// How long a connection may take to bring a request's headers. It is longer than proxies keep an
 /// idle one, since closing first would race with their next request.
@@ -55,7 +56,7 @@ impl Connections {
         wrap: fn(TcpStream) -> Io,
         service: S,
     ) where
-        S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+        S: Service<Request<Incoming>, Response = Response, Error = !, Future: Send>
             + Clone
             + Send
             + 'static,
@@ -67,9 +68,11 @@ impl Connections {
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)
             .max_headers(MAX_HEADERS);
+        let own = Arc::new(Semaphore::new(PORT_CONNECTIONS));
         loop {
             let (stream, _) = Listener::accept(&mut listener).await;
-            let Ok(permit) = self.free.clone().try_acquire_owned() else {
+            let permits = [&own, &self.free].map(|free| free.clone().try_acquire_owned());
+            let permit @ [Ok(_), Ok(_)] = permits else {
                 continue;
             };
             // This fails only on a connection that has ended, which serving it will find.

@@ -1,5 +1,6 @@
 //! What a proxy is told.
 
+use super::upload::Interruption;
 use crate::detect::{Overloaded, Verdict};
 use crate::settings::{Mode, ProxySettings};
 
@@ -35,10 +36,11 @@ impl Finding {
     }
 
     pub fn of_error(error: &anyhow::Error) -> Self {
-        if error.is::<Overloaded>() {
-            Self::Overloaded
-        } else {
-            Self::Failed
+        match error.downcast_ref() {
+            Some(Interruption::TooSlow | Interruption::TooLarge) => Self::Unread,
+            Some(Interruption::Overloaded) => Self::Overloaded,
+            _ if error.is::<Overloaded>() => Self::Overloaded,
+            _ => Self::Failed,
         }
     }
 
@@ -78,17 +80,32 @@ pub struct Decision {
     pub score: Option<f32>,
     /// Why some of the request was not read.
     pub reason: Option<String>,
+    /// The bytes of files that were passed over.
+    pub skipped: usize,
+    /// Whether the body came to its end, so that its connection can bring another request.
+    pub is_received: bool,
 }
 
 impl Decision {
-    /// For the application. Both are always given, so that they replace any that a client sent.
-    pub fn headers(&self) -> [(&'static str, String); 2] {
+    /// For the application. All are always given, so that they replace any that a client sent.
+    pub fn headers(&self) -> [(&'static str, String); 3] {
         let score = self
             .score
             .map_or_else(|| "none".into(), |score| format!("{score:.4}"));
+        // A dictionary, as in RFC 9651. No text of the request is in it.
+        let reason = self
+            .reason
+            .iter()
+            .map(|reason| format!("reason=\"{reason}\""));
+        let skipped = (self.skipped > 0).then(|| format!("skipped={}", self.skipped));
+        let unjudged = reason.chain(skipped).reduce(|a, b| format!("{a}, {b}"));
         [
             ("x-parapet-verdict", self.finding.name().into()),
             ("x-parapet-score", score),
+            (
+                "x-parapet-unjudged",
+                unjudged.unwrap_or_else(|| "none".into()),
+            ),
         ]
     }
 

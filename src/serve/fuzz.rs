@@ -6,11 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::body::Received;
-use super::guard::Question;
-use crate::dataset::{masked_path, replace_secrets};
-use crate::request::{Request, bytes_as_text};
-use crate::settings::{Limits, Policy};
+use crate::redact::{masked_name, masked_path, replace_secrets};
+use crate::request::{Body, Request, bytes_as_text};
+use crate::settings::Limits;
 
 /// A target, a header and a body, with a tab between them.
 const SEEDS: [&str; 7] = [
@@ -52,18 +50,14 @@ proptest! {
         let [url, header, body] = [(); 3].map(|()| parts.next().unwrap_or_default());
         let header = bytes_as_text(header);
         let (name, value) = header.split_once(": ").unwrap_or_default();
-        let question = Question {
-            request: Request::new("POST", bytes_as_text(url)).with_header(name, value),
-            body: Received { bytes: body.to_vec().into(), ..Received::default() },
-            is_partial: false,
-        };
-        let policy = Policy {
-            exclusions: vec!["/edit?q".parse().unwrap()],
-            limits: Limits { max_text_bytes: 8 * limit, max_parameters: limit, ..Limits::default() },
-            threshold: None,
-        };
-        let (mut request, parsed, _) = question.parse(&policy);
-        prop_assert!(parsed.unwrap().parameters.len() <= limit);
+        let mut request = Request::new("POST", bytes_as_text(url)).with_header(name, value);
+        let limits = Limits { max_text_bytes: 8 * limit, max_parameters: limit, ..Limits::default() };
+        let is_excluded = &|_, name: &str| name == "q" || name == "a";
+        let read = Body::read(&request, &mut &*body, &limits, is_excluded, &|_| true);
+        let parsed = request.parse_with(&read, &limits, is_excluded);
+        let values = parsed.parameters.iter().map(|found| masked_name(&found.name).len() + found.value.len());
+        prop_assert!(values.sum::<usize>() <= 16 * limits.max_text_bytes);
+        request.body = if limit % 2 == 0 { read.into_text(&request) } else { bytes_as_text(body) };
 
         let segments = |path: &str| path.split('/').count();
         prop_assert_eq!(segments(&masked_path(request.path())), segments(request.path()));

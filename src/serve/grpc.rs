@@ -1,11 +1,12 @@
 //! Envoy's external authorization over gRPC.
 //!
-//! The service is one unary call, whose body goes through the same budget as any other. So this
-//! declares the few fields in use instead of compiling Envoy's whole API and a gRPC server.
+//! The service is one unary call, whose message may hold a large upload. So this follows the few
+//! fields in use as they stream by, where a gRPC server would first collect the whole message.
 
 use std::future::ready;
+use std::io::{self, Read, Seek};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -13,29 +14,43 @@ use http_body_util::{BodyExt, Full};
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_TYPE, HeaderName};
 use prost::Message;
+use prost::encoding::{WireType, decode_varint, encode_key, encode_varint};
 
-use super::body::Received;
 use super::check::is_marked_partial;
 use super::decision::{Action, Decision};
-use super::guard::{Guard, Question};
+use super::guard::{Guard, work_on};
 use super::metrics::Route;
+use super::question::{COLLECTED_BYTES, Question, Source, WORKING_BYTES};
+use super::upload::{Interruption, Upload};
 use crate::request::{Request, bytes_as_text};
+use crate::temporary::TemporaryFile;
 
 pub const CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
 
-/// A message's flag for compression, then its length.
-const FRAME_HEAD: usize = 5;
 /// What a message may hold besides the body.
 const ENVELOPE: usize = 1 << 20;
+/// The fields that lead from `CheckRequest` to `HttpRequest`: `attributes`, `request` and `http`.
+const TO_HTTP: [u32; 3] = [1, 4, 2];
+const HEADERS: u32 = 3;
+const BODY: [u32; 2] = [11, 12];
+/// A byte in a temporary file counts as this much less than one in memory, so the budget bounds both.
+const SPOOL_DISCOUNT: u64 = 16;
 const OK: i32 = 0;
 const PERMISSION_DENIED: i32 = 7;
 const UNAVAILABLE: i32 = 14;
 const OVERWRITE_OR_ADD: i32 = 2;
 
 pub async fn answer(guard: &Guard, body: Body) -> Response {
-    let allowance = guard.policy.limits.max_body_bytes.saturating_add(ENVELOPE);
-    let received = guard.budget.receive(body, allowance).await;
-    let question = received.and_then(|received| question(received, guard.proxies.allow_bodyless));
+    let question = async {
+        let allowance = guard.policy.limits.max_body_bytes.saturating_add(ENVELOPE);
+        let mut upload = Upload::new(body, allowance, &guard.check_budget);
+        upload.collect(COLLECTED_BYTES).await;
+        let (is_here, allow_bodyless) = (upload.has_ended(), guard.proxies.allow_bodyless);
+        if !is_here {
+            upload.reserve(WORKING_BYTES);
+        }
+        work_on(is_here, move || question(upload, allow_bodyless)).await?
+    };
     let decision = guard.decide(Route::EnvoyGrpc, question).await;
 
     let content_type = [(CONTENT_TYPE, "application/grpc")];
@@ -50,27 +65,78 @@ pub async fn answer(guard: &Guard, body: Body) -> Response {
     (content_type, Body::new(body)).into_response()
 }
 
-fn question(received: Received, allow_bodyless: bool) -> Result<Question> {
-    if received.is_cut {
-        let body = Received {
-            is_cut: true,
-            ..Received::default()
-        };
-        return Ok(Question {
-            request: Request::default(),
-            body,
-            is_partial: false,
-        });
+fn varint(upload: &mut Upload) -> Result<u64> {
+    let mut bytes = [0; 10];
+    for index in 0..bytes.len() {
+        upload.read_exact(&mut bytes[index..=index])?;
+        if bytes[index] < 0x80 {
+            break;
+        }
     }
-    let is_plain = received.bytes.len() >= FRAME_HEAD && received.bytes[0] == 0;
-    let message = is_plain.then(|| received.bytes.slice(FRAME_HEAD..));
-    let message =
-        CheckRequest::decode(message.context("the gRPC message is empty or compressed")?)?;
-    let http = message
-        .attributes
-        .and_then(|attributes| attributes.request?.http);
-    let http = http.context("the gRPC message describes no HTTP request")?;
+    Ok(decode_varint(&mut &bytes[..])?)
+}
 
+/// The tag and length of the next field that has a length, in a message that ends at `end`.
+fn next_field(upload: &mut Upload, end: u64) -> Result<Option<(u32, u64)>> {
+    while upload.position() < end {
+        let key = varint(upload)?;
+        match WireType::try_from(key & 7)? {
+            WireType::LengthDelimited => return Ok(Some(((key >> 3) as u32, varint(upload)?))),
+            WireType::Varint => _ = varint(upload)?,
+            _ => bail!("the gRPC message is no CheckRequest"),
+        }
+    }
+    Ok(None)
+}
+
+/// Reads the message up to a long body, or else to the end of its `HttpRequest`.
+fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source)> {
+    let mut head = [0; 5];
+    upload.read_exact(&mut head)?;
+    let [is_compressed, length @ ..] = head;
+    ensure!(is_compressed == 0, "the gRPC message is compressed");
+    let mut end = upload.position() + u64::from(u32::from_be_bytes(length));
+    for wanted in TO_HTTP {
+        end = loop {
+            let field = next_field(upload, end)?;
+            match field.context("the gRPC message describes no HTTP request")? {
+                (tag, length) if tag == wanted => break upload.position().saturating_add(length),
+                (_, length) => io::copy(&mut upload.take(length), &mut io::sink())?,
+            };
+        };
+    }
+    let (mut short, mut source, mut has_headers) = (Vec::new(), Source::Upload, false);
+    while let Some((tag, length)) = next_field(upload, end)? {
+        has_headers |= tag == HEADERS;
+        if !BODY.contains(&tag) || length <= COLLECTED_BYTES as u64 {
+            ensure!(
+                length.saturating_add(short.len() as u64) <= ENVELOPE as u64,
+                Interruption::TooLarge
+            );
+            encode_key(tag, WireType::LengthDelimited, &mut short);
+            encode_varint(length, &mut short);
+            upload.take(length).read_to_end(&mut short)?;
+        } else if has_headers {
+            source = Source::Within(length);
+            break;
+        } else {
+            // Raw headers come after the body, which cannot be read without them.
+            upload.reserve(WORKING_BYTES + (length / SPOOL_DISCOUNT) as usize);
+            let mut file = TemporaryFile::new()?;
+            io::copy(&mut upload.take(length), &mut file)?;
+            file.rewind()?;
+            source = Source::Spooled(file.0, length);
+        }
+    }
+    Ok((HttpRequest::decode(Bytes::from(short))?, source))
+}
+
+fn question(mut upload: Upload, allow_bodyless: bool) -> Result<Question> {
+    let message = read_message(&mut upload);
+    let (http, source) = match upload.interruption {
+        Some(interruption) if message.is_err() => return Err(interruption.into()),
+        _ => message?,
+    };
     let headers = http
         .headers
         .iter()
@@ -101,12 +167,20 @@ fn question(received: Received, allow_bodyless: bool) -> Result<Question> {
         .header("content-length")
         .is_some_and(|length| length != "0")
         || request.header("transfer-encoding").is_some();
-    let is_withheld =
-        has_body && bytes.is_empty() && request.header("x-envoy-auth-partial-body").is_none();
+    let is_withheld = has_body
+        && bytes.is_empty()
+        && matches!(source, Source::Upload)
+        && request.header("x-envoy-auth-partial-body").is_none();
     let is_partial = is_marked_partial(&request) || (is_withheld && !allow_bodyless);
+    if matches!(source, Source::Upload) {
+        io::copy(&mut upload, &mut io::sink())?;
+        upload.held = bytes;
+    }
     Ok(Question {
+        host: request.host().map(String::from),
         request,
-        body: Received { bytes, ..received },
+        upload,
+        source,
         is_partial,
     })
 }
@@ -145,24 +219,6 @@ impl From<&Decision> for CheckResponse {
 }
 
 // From `envoy/service/auth/v3`. Text that a client chose is read as bytes, since it need not be UTF-8.
-
-#[derive(Message)]
-struct CheckRequest {
-    #[prost(message, tag = 1)]
-    attributes: Option<Attributes>,
-}
-
-#[derive(Message)]
-struct Attributes {
-    #[prost(message, tag = 4)]
-    request: Option<RequestAttributes>,
-}
-
-#[derive(Message)]
-struct RequestAttributes {
-    #[prost(message, tag = 2)]
-    http: Option<HttpRequest>,
-}
 
 #[derive(Message)]
 struct HttpRequest {

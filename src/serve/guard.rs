@@ -1,48 +1,68 @@
 //! The one way from a request to its verdict, whichever route it came by.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use tokio::sync::Semaphore;
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
 
 use super::Server;
-use super::body::{Budget, LIGHT_BYTES, Received};
+use super::budget::Budget;
 use super::decision::{Action, Decision, Finding};
 use super::metrics::{Metrics, Route};
+use super::question::{Question, WORKING_BYTES};
 use super::sampler::Sampler;
 use super::shadow::Shadow;
-use crate::dataset::masked_path;
-use crate::detect::{Detector, Selection, Verdict};
-use crate::request::{Parsed, Request, Unread};
+use super::upload::{Interruption, LIGHT_BYTES};
+use crate::detect::{Detector, Overloaded, Prepared, Selection, Verdict};
+use crate::redact::{masked_name, masked_path};
+use crate::request::{Request, Unread};
 use crate::settings::{Mode, Policy, ProxySettings};
 
 /// The most characters of any text from a request in a log line.
 const LOGGED: usize = 200;
+/// Memory for the proxies' requests, and apart from it for the API's calls.
+const CHECK_BUDGET: usize = 64 << 20;
+const API_BUDGET: usize = 48 << 20;
+/// Compression gives ordinary text a ratio of up to about 20.
+const COSTLY_RATIO: usize = 32;
 
 pub struct Guard {
     pub detector: Detector,
     pub policy: Arc<Policy>,
     pub proxies: ProxySettings,
-    pub budget: Budget,
+    pub check_budget: Arc<Budget>,
+    pub api_budget: Arc<Budget>,
     pub metrics: Metrics,
     mode: Mode,
-    /// Heavy requests are parsed one at a time, away from the threads that serve light ones.
-    heavy_lane: Arc<Semaphore>,
     shadow: Option<Shadow>,
     sampler: Option<Sampler>,
 }
 
-/// A request that a proxy asks about.
-pub struct Question {
-    pub request: Request,
-    pub body: Received,
-    /// Whether the proxy kept some of the body back.
-    pub is_partial: bool,
+/// Does light work at once, and other work away from the threads that serve light requests.
+pub async fn work_on<T: Send + 'static>(
+    is_light: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    if is_light {
+        return Ok(work());
+    }
+    // The error would quote the panic, and that may quote the request.
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| anyhow!("reading the request panicked"))
+}
+
+/// Makes a panic the failure of one request.
+pub async fn surviving<T, E: From<anyhow::Error>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let done = AssertUnwindSafe(work).catch_unwind().await;
+    done.unwrap_or_else(|_| Err(anyhow!("judging the request panicked").into()))
 }
 
 impl Guard {
-    pub fn new(server: Server) -> Result<Self> {
+    pub async fn new(server: Server) -> Result<Self> {
         let Server {
             detector,
             shadow,
@@ -52,14 +72,16 @@ impl Guard {
             sampling,
         } = server;
         let metrics = Metrics::new(&detector, mode);
+        let sampler = match sampling {
+            Some(sampling) => Some(Sampler::start(&sampling, metrics.samples.clone()).await?),
+            None => None,
+        };
         Ok(Self {
             shadow: shadow.map(|shadow| Shadow::start(shadow, metrics.shadow.clone())),
-            sampler: sampling
-                .map(|sampling| Sampler::start(&sampling, metrics.samples.clone()))
-                .transpose()?,
-            budget: Budget::for_bodies_of(policy.limits.max_body_bytes),
+            sampler,
+            check_budget: Budget::new(CHECK_BUDGET),
+            api_budget: Budget::new(API_BUDGET),
             policy: Arc::new(policy),
-            heavy_lane: Arc::new(Semaphore::new(1)),
             detector,
             proxies,
             metrics,
@@ -73,32 +95,22 @@ impl Guard {
         }
     }
 
-    /// Does work in proportion to so many bytes: at once if they are few.
-    pub async fn work_on<T: Send + 'static>(
-        &self,
-        bytes: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T> {
-        if bytes <= LIGHT_BYTES {
-            return Ok(work());
-        }
-        let turn = self.heavy_lane.clone().acquire_owned().await?;
-        let (result, _turn) = tokio::task::spawn_blocking(move || (work(), turn)).await?;
-        Ok(result)
-    }
-
-    /// The verdicts for a caller of the API, who decides what to do about them.
+    /// The verdicts for a caller of the API, who decides what to do about them. What is sent there
+    /// is not traffic, and is never sampled.
     pub async fn judge(&self, route: Route, requests: Vec<Request>) -> Result<Vec<Verdict>> {
-        let policy = self.policy.clone();
-        let bytes = requests.iter().map(Request::size).sum();
-        let ((selection, parsed), requests) = self
-            .work_on(bytes, move || (Selection::of(&requests, &policy), requests))
-            .await?;
-        let verdicts = selection.complete(self.detect(parsed).await?, &self.detector);
-        for (request, verdict) in requests.into_iter().zip(&verdicts) {
+        let (policy, detector) = (self.policy.clone(), self.detector.clone());
+        let is_light = requests.iter().map(Request::size).sum::<usize>() <= LIGHT_BYTES;
+        let (selection, prepared, requests) = work_on(is_light, move || {
+            let (selection, parsed) = Selection::of(&requests, &policy);
+            let prepared = parsed.into_iter().map(|parsed| detector.prepare(parsed));
+            (selection, prepared.collect(), requests)
+        })
+        .await?;
+        let verdicts = selection.complete(self.detect(prepared, false).await?, &self.detector);
+        for (request, verdict) in requests.iter().zip(&verdicts) {
             let finding = Finding::of(verdict);
             self.metrics.count(route, finding);
-            self.note(
+            self.log(
                 request,
                 finding,
                 Some(verdict),
@@ -110,10 +122,21 @@ impl Guard {
     }
 
     /// The answer for a proxy. A question that could not be received is answered too.
-    pub async fn decide(&self, route: Route, question: Result<Question>) -> Decision {
-        let start = Instant::now();
-        let examined = async { self.examine(route, question?).await }.await;
-        let decision = examined.unwrap_or_else(|error| self.decision(route, Self::failure(&error)));
+    pub async fn decide(
+        &self,
+        route: Route,
+        question: impl Future<Output = Result<Question>>,
+    ) -> Decision {
+        let mut start = Instant::now();
+        let examined =
+            surviving(async { self.examine(route, question.await?, &mut start).await }).await;
+        let decision = examined.unwrap_or_else(|error| {
+            let finding = Self::failure(&error);
+            Decision {
+                reason: (finding == Finding::Unread).then(|| error.to_string()),
+                ..self.decision(route, finding)
+            }
+        });
         self.metrics.count(route, decision.finding);
         self.metrics
             .blocked
@@ -142,47 +165,104 @@ impl Guard {
             action: finding.action(mode, self.proxies),
             score: None,
             reason: None,
+            skipped: 0,
+            is_received: false,
         }
     }
 
-    async fn examine(&self, route: Route, question: Question) -> Result<Decision> {
-        let policy = self.policy.clone();
-        let (request, parsed, _room) = self
-            .work_on(question.weight(), move || question.parse(&policy))
-            .await?;
-        let Some(parsed) = parsed else {
-            return Ok(self.decision(route, Finding::Excluded));
-        };
-        let reason = parsed.unread.map(|unread| unread.to_string());
-        // Where unread text settles the matter, the model is spared its heaviest work.
-        let verdict = if reason.is_none() || self.proxies.allow_unread {
-            Some(
-                self.detect(vec![parsed])
-                    .await?
-                    .pop()
-                    .context("the model gave no verdict")?,
+    /// Sets `start` to the end of the body.
+    async fn examine(
+        &self,
+        route: Route,
+        mut question: Question,
+        start: &mut Instant,
+    ) -> Result<Decision> {
+        *start = Instant::now();
+        let is_light = question.is_light();
+        if !is_light
+            && !question.upload.reserve(WORKING_BYTES)
+            && question.upload.interruption == Some(Interruption::Overloaded)
+        {
+            return Err(Overloaded.into());
+        }
+        let was_here = question.upload.has_ended();
+        let (policy, detector) = (self.policy.clone(), self.detector.clone());
+        let sampler = self.sampler.as_ref().filter(|sampler| sampler.wants_next());
+        let is_sampled = sampler.is_some();
+        let (prepared, mut question) = work_on(is_light, move || {
+            let parsed = question.parse(&policy, is_sampled);
+            (
+                parsed.map(|parsed| Some(detector.prepare(parsed?))),
+                question,
             )
-        } else {
+        })
+        .await?;
+        let prepared = prepared?;
+        question.upload.finish().await;
+        if !was_here {
+            *start = Instant::now();
+        }
+        let is_received = question.upload.interruption.is_none();
+        let Some(prepared) = prepared else {
+            return Ok(Decision {
+                is_received,
+                ..self.decision(route, Finding::Excluded)
+            });
+        };
+        // Its text waits for the model as parameters and as pieces.
+        question.upload.share.shrink_to(4 * prepared.parsed.size);
+
+        let mut unread = prepared.parsed.unread;
+        let skipped = prepared.parsed.skipped.iter().map(|file| file.bytes).sum();
+        let sent = question.request.size() + question.upload.received;
+        let is_costly = prepared.parsed.size > LIGHT_BYTES.max(COSTLY_RATIO * sent);
+        // Where unread text settles the matter, the model is spared its heaviest work.
+        let verdict = if unread.is_some() && !self.proxies.allow_unread {
             None
+        } else {
+            match self.detect(vec![prepared], is_costly).await {
+                // A proxy would let it pass.
+                Err(error) if is_costly && error.is::<Overloaded>() => {
+                    unread = Some(Unread::TooCostly);
+                    None
+                }
+                verdicts => Some(verdicts?.pop().context("the model gave no verdict")?),
+            }
         };
         let decision = self.decision(route, verdict.as_ref().map_or(Finding::Unread, Finding::of));
-        self.note(
-            request,
+        let reason = unread.map(|unread| unread.to_string());
+        let is_blocked = decision.action == Action::Block;
+        self.log(
+            &question.request,
             decision.finding,
             verdict.as_ref(),
             reason.as_deref(),
-            decision.action == Action::Block,
+            is_blocked,
         );
+        if let (Some(sampler), None) = (sampler, unread) {
+            sampler.keep(question.request, decision.finding == Finding::Malicious);
+        }
         Ok(Decision {
             score: verdict.map(|verdict| verdict.score),
             reason,
+            skipped,
+            is_received,
             ..decision
         })
     }
 
-    async fn detect(&self, parsed: Vec<Parsed>) -> Result<Vec<Verdict>> {
-        let shadowed = self.shadow.as_ref().map(|shadow| (shadow, parsed.clone()));
-        let verdicts = self.detector.detect(parsed).await?;
+    async fn detect(&self, mut requests: Vec<Prepared>, is_costly: bool) -> Result<Vec<Verdict>> {
+        let parsed = || {
+            requests
+                .iter()
+                .map(|request| request.parsed.clone())
+                .collect()
+        };
+        let shadowed = self.shadow.as_ref().map(|shadow| (shadow, parsed()));
+        let verdicts = match requests.pop_if(|_| is_costly) {
+            Some(costly) => self.detector.detect_apart(costly).await?,
+            None => self.detector.detect(requests).await?,
+        };
         if let Some((shadow, parsed)) = shadowed {
             shadow.compare(parsed, &verdicts);
         }
@@ -192,10 +272,10 @@ impl Guard {
         Ok(verdicts)
     }
 
-    /// Logs a flagged request, without any of its values, and offers a judged one to the sampler.
-    fn note(
+    /// Logs a flagged request, without any of its values.
+    fn log(
         &self,
-        request: Request,
+        request: &Request,
         finding: Finding,
         verdict: Option<&Verdict>,
         reason: Option<&str>,
@@ -212,59 +292,23 @@ impl Guard {
             let made_up = || format!("{:016x}", rand::random::<u64>());
             tracing::warn!(
                 request_id = id.map_or_else(made_up, |id| clipped(id).into()),
-                method = clipped(&request.method),
-                path = clipped(&masked_path(request.path())),
+                method = &*masked_name(clipped(&request.method)),
+                path = clipped(&masked_path(
+                    &request.path()[..request.path().floor_char_boundary(8 * LOGGED)]
+                )),
                 verdict = finding.name(),
                 blocked,
                 score = verdict.map(|verdict| verdict.score),
                 "in" = guilty.map(|guilty| tracing::field::display(guilty.location)),
-                parameter = guilty.map(|guilty| masked_path(clipped(&guilty.name))),
+                parameter = guilty.map(|guilty| clipped(&guilty.name)),
                 reason,
                 model = self.detector.digest(),
                 "flagged"
             );
-        }
-        if let (Some(sampler), None) = (&self.sampler, reason) {
-            sampler.offer(request, finding == Finding::Malicious);
         }
     }
 }
 
 fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(LOGGED)]
-}
-
-impl Question {
-    /// The bytes to be parsed. A compressed body may hold any number.
-    fn weight(&self) -> usize {
-        let is_compressed = self.request.header("content-encoding").is_some()
-            || self.body.bytes.starts_with(&[0x1f]);
-        if is_compressed {
-            usize::MAX
-        } else {
-            self.request.size() + self.body.bytes.len()
-        }
-    }
-
-    /// Also returns the body's room in the budget, to be kept while its text is.
-    pub(super) fn parse(self, policy: &Policy) -> (Request, Option<Parsed>, impl Send + use<>) {
-        let Self {
-            mut request,
-            body,
-            is_partial,
-        } = self;
-        let missing = [
-            (body.is_cut, Unread::BodyTooLarge),
-            (is_partial, Unread::PartialBody),
-        ];
-        let missing = missing
-            .into_iter()
-            .find_map(|(applies, reason)| applies.then_some(reason));
-        let undecoded = request.set_body_bytes(&body.bytes, &policy.limits).err();
-        let parsed = policy.parse(&request).map(|parsed| Parsed {
-            unread: missing.or(undecoded).or(parsed.unread),
-            ..parsed
-        });
-        (request, parsed, body.room)
-    }
 }

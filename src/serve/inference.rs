@@ -64,7 +64,7 @@ pub fn routes(ready: MethodRouter<Arc<Guard>>) -> Router<Arc<Guard>> {
     };
     Router::new()
         .route("/v2", get(Json(server)))
-        .route("/v2/health/live", get(StatusCode::OK))
+        .route("/v2/health/live", get(api::health))
         .route("/v2/health/ready", ready.clone())
         .route(&format!("/v2/models/{MODEL}"), get(Json(model)))
         .route(&format!("/v2/models/{MODEL}/ready"), ready)

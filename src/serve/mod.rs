@@ -7,7 +7,7 @@
 //! ```
 
 mod api;
-mod body;
+mod budget;
 mod check;
 mod connections;
 mod decision;
@@ -18,8 +18,10 @@ mod guard;
 mod inference;
 mod lenient;
 mod metrics;
+mod question;
 mod sampler;
 mod shadow;
+mod upload;
 
 use std::sync::Arc;
 
@@ -52,7 +54,7 @@ impl Server {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let connections = Connections::default();
-        let guard = Arc::new(Guard::new(self)?);
+        let guard = Arc::new(Guard::new(self).await?);
         let routes = TowerToHyperService::new(api::routes(guard.clone(), connections.clone()));
         let checker = guard.clone();
         let checks =

@@ -3,6 +3,7 @@
 //! The requests carry no label. The model's verdict only picks the folder, so that calling either
 //! one benign or malicious stays a person's decision.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -10,12 +11,13 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::body::LIGHT_BYTES;
 use super::metrics::Outcomes;
+use super::upload::LIGHT_BYTES;
 use crate::dataset::{self, Record};
+use crate::redact::replace_secrets;
 use crate::request::Request;
 use crate::settings::Sampling;
-use crate::store::Location;
+use crate::store::{self, Location};
 
 const FILE_INTERVAL: Duration = Duration::from_mins(5);
 const FILE_BYTES: usize = 4 << 20;
@@ -32,8 +34,13 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn start(sampling: &Sampling, outcomes: Outcomes) -> Result<Self> {
+    /// A store that is down does not keep a detector from starting, but one that is mistyped does.
+    pub async fn start(sampling: &Sampling, outcomes: Outcomes) -> Result<Self> {
         let folder = Location::open(&sampling.url).context("the folder for samples")?;
+        match folder.check_writable().await {
+            Err(error @ store::Error::Unavailable { .. }) => tracing::warn!("{error}"),
+            checked => checked.context("the folder for samples")?,
+        }
         let (waiting, samples) = mpsc::channel(WAITING);
         let stop = CancellationToken::new();
         let writer = tokio::spawn(write_files(samples, folder, outcomes.clone(), stop.clone()));
@@ -46,11 +53,13 @@ impl Sampler {
         })
     }
 
-    pub fn offer(&self, request: Request, is_flagged: bool) {
-        if rand::random_bool(self.rate)
-            && (request.size() > LIGHT_BYTES
-                || self.waiting.try_send((request, is_flagged)).is_err())
-        {
+    /// Whether the next request is among those to keep.
+    pub fn wants_next(&self) -> bool {
+        rand::random_bool(self.rate)
+    }
+
+    pub fn keep(&self, request: Request, is_flagged: bool) {
+        if request.size() > LIGHT_BYTES || self.waiting.try_send((request, is_flagged)).is_err() {
             self.outcomes.add("dropped", 1);
         }
     }
@@ -99,9 +108,10 @@ async fn write_files(
 
 async fn store(folder: Location, mut records: Vec<Record>) -> Result<()> {
     let encoding = tokio::task::spawn_blocking(move || {
-        for record in &mut records {
-            dataset::replace_secrets(&mut record.request);
-        }
+        // A panic costs one sample, and not those beside it.
+        records.retain_mut(|record| {
+            catch_unwind(AssertUnwindSafe(|| replace_secrets(&mut record.request))).is_ok()
+        });
         dataset::encode(&records)
     });
     let seconds = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();

@@ -2,8 +2,8 @@
 
 use tokio::sync::mpsc;
 
-use super::body::LIGHT_BYTES;
 use super::metrics::Outcomes;
+use super::upload::LIGHT_BYTES;
 use crate::detect::{Detector, Verdict};
 use crate::request::Parsed;
 
@@ -28,8 +28,8 @@ impl Shadow {
             let mut batch = Vec::new();
             while requests.blocking_recv_many(&mut batch, BATCH) > 0 {
                 let (parsed, flagged): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
-                let verdicts = candidate.judge(&parsed).unwrap_or_default();
-                counted.add("skipped", parsed.len() - verdicts.len());
+                let verdicts = candidate.judge(parsed).unwrap_or_default();
+                counted.add("skipped", flagged.len() - verdicts.len());
                 for (verdict, by_model) in verdicts.iter().zip(flagged) {
                     let outcome = match (by_model, verdict.malicious) {
                         (true, false) => "only_model",

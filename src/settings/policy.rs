@@ -1,13 +1,10 @@
 //! What a detector does with its verdicts.
 
-use std::fmt;
-use std::str::FromStr;
-
 use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Limits;
+use super::{Exclusion, Limits};
 
 /// Whether proxies are told to block.
 #[derive(
@@ -32,7 +29,7 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
     /// Paths and parameters that are not judged.
-    #[arg(long = "exclude", value_name = "PATH[?PARAMETER]")]
+    #[arg(long = "exclude", value_name = "[METHODS ][HOST]PATH[?PARAMETER]")]
     #[schemars(length(max = 256))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclusions: Vec<Exclusion>,
@@ -85,47 +82,6 @@ fn fraction(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|number| (0.0..=1.0).contains(number));
     number.ok_or("give a number from 0 to 1")
-}
-
-/// Something that is not judged: all requests under a path, or one parameter of them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Exclusion {
-    /// A path, with everything below it: `/editor` covers `/editor/1` but not `/editors`.
-    #[schemars(length(max = 512), regex(pattern = r"^/[^?]*$"))]
-    pub path: String,
-    /// A field of the query or body as a verdict names it, or `header:` or `cookie:` and a name.
-    /// Without it, the whole request is excluded.
-    #[schemars(length(min = 1, max = 256))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parameter: Option<String>,
-}
-
-impl FromStr for Exclusion {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split_once('?') {
-            _ if !text.starts_with('/') => Err("start with a path, as in /editor or /?comment"),
-            Some((_, "")) => Err("name a parameter after the question mark"),
-            Some((path, name)) => Ok(Self {
-                path: path.into(),
-                parameter: Some(name.into()),
-            }),
-            None => Ok(Self {
-                path: text.into(),
-                parameter: None,
-            }),
-        }
-    }
-}
-
-impl fmt::Display for Exclusion {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.path)?;
-        self.parameter
-            .iter()
-            .try_for_each(|name| write!(formatter, "?{name}"))
-    }
 }
 
 impl Policy {
@@ -189,7 +145,8 @@ mod tests {
 
     #[test]
     fn settings_survive_the_command_line() {
-        let policy = r#"{"threshold": 0.25, "exclusions": [{"path": "/a"}, {"path": "/", "parameter": "cookie:b"}],
+        let policy = r#"{"threshold": 0.25, "exclusions": [{"path": "/a"}, {"path": "/", "parameter": "cookie:b"},
+            {"path": "/t/*/c", "parameter": "d e.*", "host": "*.example:8443", "methods": ["POST", "PUT"]}],
             "limits": {"maxTextBytes": 1, "maxBodyBytes": 2, "maxParameters": 3, "maxDepth": 4, "maxDecodingRounds": 5}}"#;
         let sampling = Sampling {
             url: "s3://b/live".into(),

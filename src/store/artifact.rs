@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Error, Location, Result};
+use crate::redact::without_quoted_input;
 
 const MANIFEST: &str = "manifest.json";
 const FORMAT_VERSION: u32 = 1;
@@ -40,6 +41,20 @@ pub fn digest(content: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(content)))
 }
 
+/// The [`digest`] of content that is not held in memory.
+pub fn digest_of_stream(mut content: impl std::io::Read) -> std::io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = content.read(&mut buffer)? {
+        hasher.update(&buffer[..length]);
+    }
+    Ok(format!("sha256:{}", hex::encode(hasher.finalize())))
+}
+
+/// The digest of the artifact at `location`, whose files are not read.
+pub async fn digest_at(location: &Location) -> Result<String> {
+    Ok(digest(&location.join(MANIFEST).read().await?))
+}
+
 /// Whether an artifact, sound or not, has been published at `location`.
 pub async fn exists(location: &Location) -> Result<bool> {
     location.join(MANIFEST).exists().await
@@ -63,32 +78,60 @@ pub async fn publish(location: &Location, files: Files) -> Result<Artifact> {
     }
 }
 
-/// Publishes `files` in place of whatever artifact is at `location`, for a folder that a person names.
+/// Publishes `files` in place of the artifact at `location`, for a folder that a person names.
+/// A manifest that is not one of this format is an error, and stays.
 pub async fn replace(location: &Location, files: Files) -> Result<Artifact> {
-    let old = read(location).await.ok();
+    let old = location.join(MANIFEST).read_optional().await?;
+    let old = old
+        .map(|text| Ok((digest(&text), parse(location, &text)?)))
+        .transpose()?;
     let (manifest, artifact) = upload(location, files).await?;
     location.join(MANIFEST).write(manifest).await?;
-    if let Some(old) = old.filter(|old| old.digest != artifact.digest) {
+    if let Some((digest, old)) = old.filter(|(digest, _)| *digest != artifact.digest) {
+        let folder = content_folder(location, &digest);
         for name in old.files.keys() {
-            content_folder(location, &old.digest)
-                .join(name)
-                .delete()
-                .await?;
+            folder.delete_within(&folder.join(name)).await?;
         }
     }
     Ok(artifact)
 }
 
-/// Reads the artifact at `location` and verifies every file.
-pub async fn read(location: &Location) -> Result<Artifact> {
-    let text = location.join(MANIFEST).read().await?;
-    let manifest: Manifest = serde_json::from_slice(&text)
-        .map_err(|error| corrupt(location, format!("{MANIFEST} does not parse: {error}")))?;
-    if manifest.format_version != FORMAT_VERSION {
-        let version = manifest.format_version;
+/// Each file that the manifest at `location` names, unverified, and empty if it is missing.
+pub async fn read_what_is_left(location: &Location) -> Result<Option<Files>> {
+    let Some(text) = location.join(MANIFEST).read_optional().await? else {
+        return Ok(None);
+    };
+    let (folder, mut files) = (content_folder(location, &digest(&text)), Files::new());
+    for name in parse(location, &text)?.files.into_keys() {
+        let content = folder.join(&name).read_optional().await?;
+        files.insert(name, content.unwrap_or_default());
+    }
+    Ok(Some(files))
+}
+
+fn parse(location: &Location, text: &[u8]) -> Result<Manifest> {
+    // A newer format may have another shape, and must not pass for a corrupt one.
+    let version = serde_json::from_slice::<serde_json::Value>(text).ok();
+    let version = version.and_then(|manifest| manifest["formatVersion"].as_u64());
+    if let Some(version) = version.filter(|&version| version != u64::from(FORMAT_VERSION)) {
         let cause = format!("it has format version {version}; this Parapet reads {FORMAT_VERSION}");
         return Err(Error::invalid(location, &cause));
     }
+    serde_json::from_slice(text).map_err(|error| {
+        corrupt(
+            location,
+            format!(
+                "{MANIFEST} does not parse: {}",
+                without_quoted_input(&error)
+            ),
+        )
+    })
+}
+
+/// Reads the artifact at `location` and verifies every file.
+pub async fn read(location: &Location) -> Result<Artifact> {
+    let text = location.join(MANIFEST).read().await?;
+    let manifest = parse(location, &text)?;
     let artifact_digest = digest(&text);
     let folder = &content_folder(location, &artifact_digest);
     let files = manifest
@@ -131,7 +174,7 @@ pub async fn read_pinned(location: &Location, pinned: &str) -> Result<Artifact> 
 pub async fn delete(location: &Location) -> Result<()> {
     location.join(MANIFEST).delete().await?;
     for entry in location.list().await? {
-        entry.location.delete().await?;
+        location.delete_within(&entry.location).await?;
     }
     Ok(())
 }
@@ -175,6 +218,8 @@ fn corrupt(location: &Location, cause: String) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use super::*;
 
     fn folder() -> (tempfile::TempDir, Location) {
@@ -209,7 +254,7 @@ mod tests {
     async fn an_interrupted_upload_is_invisible_and_blocks_nobody() {
         let (_folder, location) = folder();
         upload(&location, files("interrupted")).await.unwrap();
-        assert!(matches!(read(&location).await, Err(Error::NotFound { .. })));
+        assert_matches!(read(&location).await, Err(Error::NotFound { .. }));
         assert_eq!(
             publish(&location, files("next")).await.unwrap().files,
             files("next")
@@ -233,10 +278,10 @@ mod tests {
 
         publish(&location, files("second")).await.unwrap();
         assert_eq!(read(&location).await.unwrap().files, files("second"));
-        assert!(matches!(
+        assert_matches!(
             read_pinned(&location, &first.digest).await,
             Err(Error::Corrupt { .. })
-        ));
+        );
     }
 
     #[tokio::test]
@@ -244,7 +289,7 @@ mod tests {
         let (_folder, location) = folder();
         location
             .join(MANIFEST)
-            .write(r#"{"formatVersion":2,"files":{}}"#.into())
+            .write(r#"{"formatVersion":2,"files":[]}"#.into())
             .await
             .unwrap();
         let message = publish(&location, files("a"))

@@ -14,6 +14,9 @@ pub enum Error {
     Denied { location: String },
     #[error("cannot reach {location}: {cause}")]
     Unavailable { location: String, cause: String },
+    /// Such as a full disk.
+    #[error("cannot use {location}: {cause}")]
+    Local { location: String, cause: String },
     #[error("the artifact at {location} is corrupt: {cause}")]
     Corrupt { location: String, cause: String },
 }
@@ -23,6 +26,13 @@ impl Error {
         Self::Invalid {
             location: location.to_string(),
             cause: cause.to_string(),
+        }
+    }
+
+    pub(super) fn local(location: &impl ToString, error: &std::io::Error) -> Self {
+        Self::Local {
+            location: location.to_string(),
+            cause: error.kind().to_string(),
         }
     }
 
@@ -40,6 +50,10 @@ impl Error {
                 Self::Denied { location }
             }
             _ if io_kind == Some(std::io::ErrorKind::PermissionDenied) => Self::Denied { location },
+            Provider::Generic {
+                store: "LocalFileSystem",
+                ..
+            } if io_kind.is_some() => Self::Local { location, cause },
             Provider::Generic {
                 store: "LocalFileSystem",
                 ..

@@ -1,6 +1,6 @@
 //! A path or URL, and the operations on the object or folder there.
 
-use std::{fmt, io, sync::Arc, time::SystemTime};
+use std::{fmt, io, path::PathBuf, sync::Arc, time::SystemTime};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -11,6 +11,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::Url;
 
 use super::{Access, Error, Result};
+use crate::redact::masked_address;
 
 /// An object or a folder in some store. It displays as the user wrote it.
 #[derive(Clone)]
@@ -39,21 +40,38 @@ impl Location {
     /// Like [`Location::open`], with explicit settings for a cloud store.
     pub fn open_with(path_or_url: &str, access: &Access) -> Result<Self> {
         let shown = path_or_url.to_owned();
-        let local = path_or_url.strip_prefix("file://").unwrap_or(path_or_url);
+        let local = path_or_url.trim_prefix("file://");
         let Some((scheme, _)) = local.split_once("://") else {
-            let path = local_path(local).map_err(|error| Error::invalid(&shown, &error))?;
-            let store = Arc::new(
-                LocalFileSystem::new()
-                    .with_fsync(true)
-                    .with_automatic_cleanup(true),
-            );
+            let is_mistyped = |scheme: &str| {
+                [":", "//"].iter().any(|mark| {
+                    local
+                        .to_ascii_lowercase()
+                        .starts_with(&format!("{scheme}{mark}"))
+                })
+            };
+            if let Some(scheme) = ["s3", "gs", "az"]
+                .into_iter()
+                .find(|scheme| is_mistyped(scheme))
+            {
+                let advice = format!("write {scheme}://BUCKET/PATH, or ./ before a local path");
+                return Err(Error::invalid(&masked_address(local), &advice));
+            }
+            let path = resolved(local).map_err(|error| Error::invalid(&shown, &error))?;
+            let store = Arc::new(LocalFileSystem::new().with_fsync(true));
             return Ok(Self { store, path, shown });
         };
         // The URL may hold a secret until it has passed these checks, so errors do not repeat it.
         let unnamed = format!("a {scheme}:// URL");
         let url = Url::parse(path_or_url).map_err(|error| Error::invalid(&unnamed, &error))?;
-        if url.password().is_some() || url.query().is_some() {
-            let advice = "it has a password or a query; give credentials as environment variables";
+        // Azure writes a container before its account's host.
+        let is_container = scheme == "az"
+            && url.host_str().is_some_and(|host| {
+                host.ends_with(".core.windows.net") || host.ends_with(".fabric.microsoft.com")
+            });
+        let has_user = !url.username().is_empty() && !is_container;
+        if has_user || url.password().or(url.query()).or(url.fragment()).is_some() {
+            let advice =
+                "it has a user, a password or a query; give credentials as environment variables";
             return Err(Error::invalid(&unnamed, &advice));
         }
         let path = Path::from_url_path(url.path()).map_err(|error| Error::invalid(&url, &error))?;
@@ -67,6 +85,53 @@ impl Location {
     /// Whether this is on the local file system.
     pub fn is_local(&self) -> bool {
         self.shown.starts_with("file://") || !self.shown.contains("://")
+    }
+
+    pub fn local_path(&self) -> Option<PathBuf> {
+        let path = || LocalFileSystem::new().path_to_filesystem(&self.path).ok();
+        self.is_local()
+            .then(|| path().unwrap_or_else(|| "/".into()))
+    }
+
+    /// Whether `other` is this object, or lies below this folder.
+    pub fn contains(&self, other: &Self) -> bool {
+        let bucket = |location: &Self| {
+            let parts = location.shown.split('/').take(3).map(String::from);
+            (!location.is_local()).then(|| parts.collect::<Vec<_>>())
+        };
+        bucket(self) == bucket(other) && other.path.prefix_matches(&self.path)
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.contains(other) && other.contains(self)
+    }
+
+    /// The folder that this lies in.
+    pub fn parent(&self) -> Self {
+        let (folder, _) = self
+            .shown
+            .trim_end_matches('/')
+            .rsplit_once('/')
+            .unwrap_or((".", ""));
+        Self {
+            store: Arc::clone(&self.store),
+            path: self.path.parent().unwrap_or_default(),
+            shown: folder.into(),
+        }
+    }
+
+    /// Tries whether objects can be written to this folder, and leaves it as it was.
+    pub async fn check_writable(&self) -> Result<()> {
+        if let Some(path) = self.local_path() {
+            let existing = path.ancestors().find(|folder| folder.exists());
+            let probe = tempfile::tempfile_in(existing.unwrap_or(&path));
+            return probe.map(drop).map_err(|error| Error::local(self, &error));
+        }
+        let probe = self.join(&format!(".probe-{:016x}", rand::random::<u64>()));
+        probe.create(Bytes::new()).await?;
+        // Keys that may only write leave an empty, hidden object, which no source reads.
+        let _ = probe.delete().await;
+        Ok(())
     }
 
     /// The location at `relative`, a `/`-separated path below this one.
@@ -174,6 +239,20 @@ impl Location {
         }
     }
 
+    /// Deletes an object below this folder, and the folders up to this one that it leaves empty.
+    pub async fn delete_within(&self, object: &Self) -> Result<()> {
+        object.delete().await?;
+        if let (Some(own), Some(path)) = (self.local_path(), object.local_path()) {
+            let mut folders = path
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| folder.starts_with(&own));
+            // This stops at the first one that is not empty.
+            let _ = folders.try_for_each(std::fs::remove_dir);
+        }
+        Ok(())
+    }
+
     fn below(&self, path: Path, relative: &str) -> Self {
         let shown = format!("{}/{relative}", self.shown.trim_end_matches('/'));
         Self {
@@ -212,7 +291,7 @@ impl fmt::Debug for Location {
 }
 
 /// Resolves `..` and links in the part of `path` that exists; `object_store` accepts neither.
-fn local_path(path: &str) -> anyhow::Result<Path> {
+fn resolved(path: &str) -> anyhow::Result<Path> {
     let absolute = std::path::absolute(path)?;
     let existing = absolute
         .ancestors()
@@ -225,6 +304,8 @@ fn local_path(path: &str) -> anyhow::Result<Path> {
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use super::*;
 
     #[tokio::test]
@@ -245,15 +326,20 @@ mod tests {
 
         let file = Location::open(&format!("{name}/a/../b 1.jsonl")).unwrap();
         assert_eq!(file.objects().await.unwrap().len(), 1);
-        assert!(matches!(
+        assert_matches!(
             root.join("none").objects().await,
             Err(Error::NotFound { .. })
-        ));
+        );
     }
 
     #[test]
     fn a_secret_in_a_url_is_refused_without_being_repeated() {
-        for url in ["s3://key:hunter2@bucket/a", "az://container/a?sig=hunter2"] {
+        for url in [
+            "s3://key:hunter2@bucket/a",
+            "az://container/a?sig=hunter2",
+            "gs://hunter2@bucket/a",
+            "ftp://hunter2@host/",
+        ] {
             let message = Location::open(url).unwrap_err().to_string();
             assert!(
                 message.contains("environment") && !message.contains("hunter2"),

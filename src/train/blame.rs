@@ -46,7 +46,7 @@ pub fn narrow(examples: &mut [Example]) -> Result<()> {
         let mut culprits = Vec::new();
         for piece in example.reading.all_pieces() {
             if pairs(&piece.text)?.iter().any(|pair| !known.contains(pair)) {
-                culprits.extend(piece.parts.clone());
+                culprits.extend(piece.parts);
             }
         }
         example.culprits = culprits;

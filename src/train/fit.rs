@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 
 use super::Recipe;
 use super::checkpoint::{Checkpoint, Checkpoints, Position};
+use crate::invalid;
 use crate::model::{Epoch, Metrics};
 use crate::nn::{self, AdamW, Choice, Device, Pass, Random, Scope, Tensor, Tensors, Weights};
 use crate::progress::Progress;
@@ -149,7 +150,10 @@ impl<'a> Run<'a> {
         recipe: Recipe,
         objective: &impl Objective,
     ) -> Result<Vec<Epoch>> {
-        ensure!(objective.rows() > 0, "there is nothing to train on");
+        ensure!(
+            objective.rows() > 0,
+            invalid::data("there is nothing to train on")
+        );
         let zero = || Tensor::zeros(1, DType::F32, weights.device());
         let mut state = State {
             optimizer: AdamW::new(weights)?,
@@ -205,7 +209,7 @@ impl<'a> Run<'a> {
                 / steps_in_epoch as f32;
             ensure!(
                 loss.is_finite(),
-                "the loss is no longer a number: lower the learning rate"
+                invalid::settings("the loss is no longer a number: lower the learning rate")
             );
             let validation = objective.validate()?;
             if validation.is_none_or(|metrics| is_as_good(&metrics, &position.epochs)) {

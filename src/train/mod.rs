@@ -29,13 +29,14 @@ use anyhow::{Context, Result, ensure};
 pub use checkpoint::Checkpoints;
 pub use evaluate::{AttackRecall, Evaluation, evaluate};
 pub use examples::Example;
-pub use fetch::fetch_encoder;
+pub use fetch::{encoder_digest, fetch_encoder, input_digests};
 pub use fit::{Objective, Run};
 pub use recipe::Recipe;
 pub use start::Start;
 pub use supervised::Supervised;
 
 use crate::dataset::{Record, Split};
+use crate::invalid;
 use crate::model::{Bundle, BundleMetrics, Config, Epoch, Lineage, Model};
 use crate::nn::{Device, Tensors, Weights};
 use crate::progress::Progress;
@@ -95,7 +96,7 @@ pub fn train(
         let (teacher, digest) =
             fetch::fetch_teacher(name, device).context("loading the teacher")?;
         examples::consult(&teacher, &mut examples)?;
-        inputs.insert("teacher".into(), digest);
+        inputs.insert(fetch::TEACHER.into(), digest);
     }
 
     let mut run = Run::new(training.seed, device, progress, checkpoints)?;
@@ -191,7 +192,7 @@ fn check_labels(
             .iter()
             .chain(validation)
             .all(|record| record.label.is_some()),
-        "every request needs a label to be trained on"
+        invalid::data("every request needs a label to be trained on")
     );
     let has = |records: &[&Record], malicious| {
         records
@@ -200,17 +201,23 @@ fn check_labels(
     };
     ensure!(
         has(learning, false),
-        "the data has no benign requests: add some, so that the model can learn what is normal"
+        invalid::data(
+            "the data has no benign requests: add some, so that the model can learn what is normal"
+        )
     );
     let needs_attacks = architecture != Architecture::Ood;
     ensure!(
         !needs_attacks || has(learning, true),
-        "the data has no attacks. Plant some with `parapet augment --graft builtin` (an AugmentationJob with \
+        invalid::data(
+            "the data has no attacks. Plant some with `parapet augment --graft builtin` (an AugmentationJob with \
          `graft.donors: [builtin]`), or use the architecture `ood`, which needs none"
+        )
     );
     ensure!(
         has(validation, false) && (!needs_attacks || has(validation, true)),
-        "too few different requests to hold some of each label back for validation: add more"
+        invalid::data(
+            "too few different requests to hold some of each label back for validation: add more"
+        )
     );
     Ok(())
 }
@@ -220,17 +227,17 @@ fn check_settings(training: &TrainingSettings) -> Result<()> {
         training
             .learning_rate
             .is_none_or(|rate| rate > 0.0 && rate <= 1.0),
-        "the learning rate must be above 0 and at most 1"
+        invalid::settings("the learning rate must be above 0 and at most 1")
     );
     ensure!(
         training
             .target_false_positive_rate
             .is_none_or(|rate| (0.0..=1.0).contains(&rate)),
-        "the target false-positive rate is a fraction from 0 to 1, such as 0.01"
+        invalid::settings("the target false-positive rate is a fraction from 0 to 1, such as 0.01")
     );
     ensure!(
         training.epochs != Some(0) && training.batch_size != Some(0),
-        "epochs and batch size must be at least 1"
+        invalid::settings("epochs and batch size must be at least 1")
     );
     Ok(())
 }

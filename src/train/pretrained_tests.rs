@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::tests::{for_epochs, sample, try_train};
 use super::*;
+use crate::model::Pretrained;
 use crate::nn::Tensor;
 
 const LIKE_URLBERT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/pickled-bert");
@@ -61,4 +62,61 @@ fn a_checkpoint_without_weights_is_refused_by_name() {
         .err()
         .unwrap();
     assert!(format!("{error:#}").contains("no model.safetensors or pytorch_model.bin"));
+}
+
+fn stored_checkpoint() -> crate::store::Files {
+    let folder = tempfile::tempdir().unwrap();
+    write_like_secbert(folder.path());
+    let names = ["config.json", "vocab.txt", "model.safetensors"];
+    names
+        .map(|name| {
+            (
+                name.into(),
+                fs::read(folder.path().join(name)).unwrap().into(),
+            )
+        })
+        .into()
+}
+
+#[test]
+fn a_checkpoint_that_would_load_as_another_model_is_refused() {
+    let whole = stored_checkpoint();
+    let tensors = Tensors::from_safetensors(&whole["model.safetensors"]).unwrap();
+    let any = tensors.0.values().next().unwrap().clone();
+    for (name, expected) in [
+        ("bert.encoder.layer.7.output.dense.bias", "has no layer."),
+        (
+            "bert.encoder.layer.0.attention.self.distance_embedding.weight",
+            "distance_embedding",
+        ),
+    ] {
+        let (mut files, mut tensors) = (whole.clone(), tensors.clone());
+        tensors.0.insert(name.into(), any.clone());
+        files.insert(
+            "model.safetensors".into(),
+            tensors.to_safetensors().unwrap().into(),
+        );
+        let error = Pretrained::from_files(&files).err().unwrap().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_bert_may_have_its_vocabulary_in_tokenizer_json() {
+    let mut files = stored_checkpoint();
+    let from_lines = Pretrained::from_files(&files).unwrap().tokenizer;
+    let lines = files.remove("vocab.txt").unwrap();
+    let vocabulary: std::collections::BTreeMap<_, _> =
+        str::from_utf8(&lines).unwrap().lines().zip(0..).collect();
+    let json = serde_json::json!({"added_tokens": [], "model": {
+        "type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
+        "max_input_chars_per_word": 100, "vocab": vocabulary,
+    }});
+    files.insert("tokenizer.json".into(), json.to_string().into());
+    let from_json = Pretrained::from_files(&files).unwrap().tokenizer;
+    let text = "id=1' or Name";
+    assert_eq!(
+        from_json.encode(text).unwrap(),
+        from_lines.encode(text).unwrap()
+    );
 }

@@ -30,7 +30,9 @@ impl Recipe {
     ) -> Self {
         let (rate, most_steps, most_epochs) = match (preset, pretrained_width) {
             // WADBERT, section 4.1.
-            (Preset::Paper, _) => (2e-5, usize::MAX, 10),
+            (Preset::Paper, Some(_)) => (2e-5, usize::MAX, 10),
+            // That rate only fine-tunes. This is the one that BERT itself was trained at.
+            (Preset::Paper, None) => (1e-4, usize::MAX, 10),
             // Slowly enough to keep what the encoder knows: 5e-5 for BERT-base.
             (Preset::Small, Some(width)) => (0.04 / width as f32, 4_000, 10),
             (Preset::Small, None) => (2e-3, usize::MAX, 40),

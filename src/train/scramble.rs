@@ -46,7 +46,7 @@ impl Scrambler {
             if !random.random_bool(SHARE) {
                 continue;
             }
-            let start = word.as_ptr().addr() - text.as_ptr().addr();
+            let start = text.substr_range(word).unwrap_or_default().start;
             let escape = if text[..start].ends_with('%') { 2 } else { 0 };
             for byte in bytes[start..start + word.len()].iter_mut().skip(escape) {
                 *byte = random.random_range(match byte {

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use candle_core::DType;
 
+use super::fetch::{encoder_name, encoder_role};
 use super::language::Corpus;
 use super::{Example, fetch_encoder};
+use crate::invalid;
 use crate::model::{
     Channel, ChannelConfig, Config, Granularity, Layout, Tokenizer, Tokenizers, encoder_config,
 };
@@ -35,34 +37,32 @@ pub fn layout(settings: &ModelSettings, is_log: bool) -> Layout {
     }
 }
 
+pub(super) fn channels(settings: &ModelSettings) -> &'static [Channel] {
+    match (settings.architecture, settings.channels) {
+        (Architecture::Wadbert, Channels::Both) => &[Channel::Url, Channel::Payload],
+        (Architecture::Wadbert, Channels::Url) => &[Channel::Url],
+        _ => &[Channel::Payload],
+    }
+}
+
 impl Start {
     pub fn new(settings: &ModelSettings, layout: Layout, examples: &[Example]) -> Result<Self> {
         let is_wadbert = settings.architecture == Architecture::Wadbert;
         ensure!(
             is_wadbert || settings.url_encoder.is_none(),
-            "only Wadbert has a URL encoder: give it as the payload encoder"
+            invalid::settings("only Wadbert has a URL encoder: give it as the payload encoder")
         );
-        let channels: &[Channel] = match settings.channels {
-            Channels::Both if is_wadbert => &[Channel::Url, Channel::Payload],
-            Channels::Url if is_wadbert => &[Channel::Url],
-            _ => &[Channel::Payload],
-        };
         let (mut tokenizers, mut encoders) = (Tokenizers::new(), BTreeMap::new());
         let (mut weights, mut inputs, mut pretrained_width) =
             (Tensors::default(), BTreeMap::new(), None);
-        for &channel in channels {
-            let name = if channel == Channel::Url {
-                &settings.url_encoder
-            } else {
-                &settings.payload_encoder
-            };
-            let (tokenizer, encoder) = if let Some(name) = name {
+        for &channel in channels(settings) {
+            let (tokenizer, encoder) = if let Some(name) = encoder_name(settings, channel) {
                 let (pretrained, digest) = fetch_encoder(name)?;
-                inputs.insert(format!("{}Encoder", channel.name()), digest);
+                inputs.insert(encoder_role(channel), digest);
                 pretrained_width = pretrained_width.max(Some(pretrained.config.width));
                 if is_wadbert {
                     weights.nest(channel.name(), &pretrained.weights);
-                    // Characters start silent, so that they do not garble what the encoder knows.
+                    // A zero-initialised projection, so that untrained characters do not garble the encoder.
                     let silent = Tensor::zeros(
                         (pretrained.config.width, pretrained.config.width),
                         DType::F32,
@@ -73,10 +73,17 @@ impl Start {
                         silent,
                     );
                 } else {
+                    pretrained.warn_if_headless();
                     weights = pretrained.weights;
                 }
                 (pretrained.tokenizer, pretrained.config)
             } else {
+                if is_wadbert && settings.preset == Preset::Paper {
+                    let channel = channel.name();
+                    tracing::warn!(
+                        "the {channel} encoder starts from random weights; for the paper's model, give a pretrained one (--{channel}-encoder)"
+                    );
+                }
                 let tokenizer = learn_tokenizer(settings, channel, examples)?;
                 let mut encoder = encoder_config(settings.preset, tokenizer.most_tokens());
                 // The GRU below it does the work of a first layer, for a fifth of the cost.

@@ -236,12 +236,12 @@ fn an_interrupted_run_ends_with_the_same_bundle() {
         });
     }
     let resumed = run(&Progress::default()).unwrap().to_files().unwrap();
-    assert!(
-        resumed
-            == try_train(&records, &settings, &training)
-                .unwrap()
-                .to_files()
-                .unwrap()
+    assert_eq!(
+        resumed,
+        try_train(&records, &settings, &training)
+            .unwrap()
+            .to_files()
+            .unwrap()
     );
 }
 
@@ -257,12 +257,12 @@ fn a_corrupt_checkpoint_starts_the_run_afresh() {
         &Progress::default(),
         Some(&memory),
     );
-    assert!(
-        afresh.unwrap().to_files().unwrap()
-            == try_train(&records, &settings, &training)
-                .unwrap()
-                .to_files()
-                .unwrap()
+    assert_eq!(
+        afresh.unwrap().to_files().unwrap(),
+        try_train(&records, &settings, &training)
+            .unwrap()
+            .to_files()
+            .unwrap()
     );
 }
 

@@ -70,6 +70,22 @@ fn mistakes(space: &Space) -> Vec<(Value, &'static str)> {
             "say in spec.storage",
         ),
         (
+            serve(json!({"policy": {"exclusions": [{"path": "/teams/{id}"}]}})),
+            "with * for a segment that varies",
+        ),
+        (
+            serve(json!({"policy": {"exclusions": [{"path": "/:id"}]}})),
+            "with * for a segment that varies",
+        ),
+        (
+            serve(json!({"policy": {"exclusions": [{"path": "/", "parameter": "a=1"}]}})),
+            "one name without a value",
+        ),
+        (
+            serve(json!({"policy": {"exclusions": [{"path": "/", "host": "http://a"}]}})),
+            "without a scheme",
+        ),
+        (
             serve(json!({"autoscaling": {"minReplicas": 3, "maxReplicas": 2}})),
             "raise maxReplicas",
         ),

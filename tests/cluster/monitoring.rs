@@ -80,7 +80,10 @@ fn network_policies_open_the_real_ports(space: &Space) {
         }
     }
     let reads_progress = &of_pods["spec"]["ingress"][0]["from"][0]["podSelector"];
-    assert!(!selected(SYSTEM, "pods", reads_progress).is_empty());
+    assert_ne!(
+        selected(SYSTEM, "pods", reads_progress),
+        [] as [serde_json::Value; 0]
+    );
 }
 
 fn selected(namespace: &str, plural: &str, selector: &Value) -> Vec<Value> {

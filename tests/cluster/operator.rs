@@ -133,7 +133,7 @@ fn a_leader_killed_in_each_phase_repeats_nothing_and_at_rest_writes_nothing() {
         events.retain(|event| {
             event["reportingComponent"] == "parapet.dev/operator" && name(event).starts_with("shop")
         });
-        assert!(!events.is_empty());
+        assert_ne!(events, [] as [serde_json::Value; 0]);
         (kinds.map(|plural| space.list(plural)), events)
     };
     let before = everything();

@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::json;
 
-use crate::support::{ATTACK, HARMLESS, MODEL, fails, json_lines, start, succeeds};
+use crate::support::{ATTACK, Folder, HARMLESS, MODEL, fails, json_lines, start, succeeds};
 
 fn log_line(target: &str) -> String {
     format!(
@@ -69,7 +69,7 @@ fn scan_follows_a_live_log_and_ends_quietly_when_its_reader_leaves() {
 
 #[test]
 fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::new();
     let path = |name| folder.path().join(name).to_str().unwrap().to_owned();
     let (data, model) = (path("data.jsonl"), path("model"));
     let log: String = (0..60)
@@ -84,7 +84,7 @@ fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
             "--benign",
             "-",
             "--graft=builtin",
-            "--graft-pairs=60",
+            "--graft-pairs=600",
             "--epochs=1",
             "--out",
             &data,
@@ -97,22 +97,58 @@ fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
         60
     );
     for seed in ["--seed=1", "--seed=2"] {
-        let summary = succeeds(&["train", &data, "--epochs=1", seed, "--out", &model], "");
+        let summary = succeeds(&["train", &data, "--epochs=4", seed, "--out", &model], "");
         let verdict = &json_lines(&succeeds(&["scan", "--model", &model, "-", "--json"], &log))[0];
         assert!(
             summary.contains("synthetic") && summary.contains(verdict["model"].as_str().unwrap())
         );
     }
 
-    let mut paths = vec![folder.path().to_owned()];
-    while let Some(path) = paths.pop() {
-        match fs::read_dir(&path) {
-            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => assert!(
-                !String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("hunterhunter"),
-                "{path:?}"
-            ),
-        }
+    for (path, content) in folder.files() {
+        assert!(
+            !String::from_utf8_lossy(&content).contains("hunterhunter"),
+            "{path:?}"
+        );
+    }
+}
+
+#[test]
+fn a_donors_secret_is_not_planted() {
+    let folder = Folder::new();
+    let row = |label, query: &str| {
+        json!({"method": "GET", "url": format!("/?{query}"), "label": label}).to_string() + "\n"
+    };
+    folder.write(
+        "donors.jsonl",
+        row("benign", "pwd=birch-2290") + &row("malicious", "q=%27+or+1%3D1--"),
+    );
+    let pages: String = (0..40)
+        .map(|page| log_line(&format!("/page/{page}?a=1")))
+        .collect();
+    folder.write("access.log", pages);
+    folder.succeeds("augment --benign access.log --graft donors.jsonl --graft-pairs 200 --epochs 1 --out out.jsonl");
+    let out = fs::read_to_string(folder.path().join("out.jsonl")).unwrap();
+    assert!(out.contains("graft") && !out.contains("birch"));
+}
+
+#[test]
+fn an_error_repeats_no_credential() {
+    let folder = Folder::new();
+    folder.write("shifted.csv", "url,label\n/a,plum-3317\n");
+    let train = "train builtin:sample --out model";
+    for line in [
+        format!("{train} --payload-encoder https://bob:plum-3317@127.0.0.1:1/m"),
+        format!("{train} --payload-encoder bob:plum-3317@127.0.0.1:1/m"),
+        format!("{train} --teacher ftp://plum-3317@127.0.0.1:1/m"),
+        "train shifted.csv --out model".into(),
+        "train http://bob:plum-3317@127.0.0.1:1/a?token=plum-3317 --out model".into(),
+    ] {
+        let output = folder.run(&line);
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            errors.contains("error: ") && !errors.contains("plum"),
+            "{errors}"
+        );
     }
 }
 

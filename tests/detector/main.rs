@@ -1,6 +1,9 @@
 //! The commands and the server, run as a user runs them, on one model trained on the sample.
 
 mod commands;
+mod files;
+mod load;
 mod serving;
 mod stored;
 mod support;
+mod uploads;

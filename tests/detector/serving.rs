@@ -1,33 +1,14 @@
 use std::io::Write;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{ATTACK, Client, HARMLESS, MODEL, Server, json_lines, succeeds};
-
-const ENFORCE: &str = "--mode=enforce";
-const UPLOAD: &str = "Content-Type: multipart/form-data; boundary=B";
+use crate::support::{
+    ATTACK, Client, ENFORCE, HARMLESS, MODEL, Server, UPLOAD, eventually, json_lines, succeeds,
+    upload,
+};
 
 fn get(url: &str) -> Value {
     json!({"method": "GET", "url": url})
-}
-
-fn upload(file_bytes: usize, comment: &str) -> Vec<u8> {
-    let field = "--B\r\nContent-Disposition: form-data; name=";
-    let before = format!("{field}\"file\"; filename=\"photo.png\"\r\n\r\n");
-    let after = format!("\r\n{field}\"message\"\r\n\r\n{comment}\r\n--B--\r\n");
-    [
-        before.into_bytes(),
-        vec![0xfe; file_bytes],
-        after.into_bytes(),
-    ]
-    .concat()
-}
-
-/// Waits for what happens beside the requests.
-fn eventually(mut has_happened: impl FnMut() -> bool) {
-    let mut attempts = (0..3000).inspect(|_| std::thread::sleep(Duration::from_millis(20)));
-    assert!(attempts.any(|_| has_happened()));
 }
 
 #[test]
@@ -77,7 +58,12 @@ fn monitor_allows_what_enforce_blocks() {
             upload(1 << 20, "<script>alert(1)</script>"),
             "malicious",
         ),
-        ("/search", &[], vec![b'a'; 1 << 20], "unread"),
+        (
+            "/search",
+            &[],
+            [&b"q="[..], &vec![b'a'; 1 << 20]].concat(),
+            "unread",
+        ),
         ("/search", &[], b"q=1&".repeat(5000), "unread"),
         (
             "/search",
@@ -180,46 +166,6 @@ fn the_policy_applies_without_a_new_model() {
 }
 
 #[test]
-fn when_slow_uploads_fill_the_budget_heavy_requests_are_shed_and_light_ones_served() {
-    for (mode, status) in [("--mode=monitor", 200), (ENFORCE, 503)] {
-        let server = Server::start(&[mode, "--max-body-bytes=4000000"]);
-        let stall = |_| {
-            let mut client = Client::to(&server.check);
-            client.write(
-                "POST /envoy/upload",
-                &[UPLOAD],
-                4_000_000,
-                &vec![0; 3_990_000],
-            );
-            client
-        };
-        let mut stalled: Vec<_> = (0..5).map(stall).collect();
-        let heavy = || server.ask("/upload", &[UPLOAD], &upload(2 << 20, "Nice photo"));
-        let is_shed = || {
-            !server
-                .metrics()
-                .contains(r#"{route="envoy",verdict="overloaded"} 0"#)
-        };
-        eventually(|| {
-            let is_full = heavy().status == status && is_shed();
-            // The heavy request may have taken the room of an upload that was still arriving.
-            if !is_full {
-                stalled.push(stall(0));
-            }
-            is_full
-        });
-        assert!(
-            server
-                .ask(HARMLESS, &[], b"a=1")
-                .head
-                .contains("verdict: benign")
-        );
-        drop(stalled);
-        eventually(|| heavy().head.contains("verdict: benign"));
-    }
-}
-
-#[test]
 fn logs_and_samples_hold_no_secret_and_samples_are_a_source() {
     let folder = tempfile::tempdir().unwrap();
     let samples = folder.path().to_str().unwrap();
@@ -231,6 +177,7 @@ fn logs_and_samples_hold_no_secret_and_samples_are_a_source() {
             b"password=Hunter-22",
         );
     }
+    server.detect(&json!([get("/typed-into-the-page"), {"method": "POST", "url": HARMLESS}]));
     server.terminate();
     let log = server.log();
     let [line] = &json_lines(&log)[..] else {
@@ -270,6 +217,61 @@ fn logs_and_samples_hold_no_secret_and_samples_are_a_source() {
     assert!(
         stored.contains(HARMLESS) && !stored.contains("Hunter") && !stored.contains("0badc0de"),
         "{stored}"
+    );
+}
+
+#[test]
+fn a_secret_in_a_path_or_a_name_is_neither_logged_nor_printed() {
+    let (path, body) = (
+        "/verify/Zk3_p9Qw-Lm27xTa_Vb81-HsYe4_Rn0c",
+        r#"{"pwd":"lemon-6604","q":"a=' or 1=1--"#,
+    );
+    let form = "application/x-www-form-urlencoded";
+    let server = Server::start(&["--threshold=0"]);
+    server.ask(path, &[&format!("Content-Type: {form}")], body.as_bytes());
+    server.terminate();
+    let record =
+        json!({"method": "POST", "url": path, "headers": {"Content-Type": form}, "body": body});
+    let scan = |flags: &[&str]| {
+        succeeds(
+            &[&["scan", "--model", &MODEL, "--threshold=0", "-"], flags].concat(),
+            &record.to_string(),
+        )
+    };
+    for output in [server.log(), scan(&[]), scan(&["--json"])] {
+        assert!(
+            output.contains("malicious") && !output.contains("lemon") && !output.contains("Lm27"),
+            "{output}"
+        );
+    }
+}
+
+#[test]
+fn each_route_has_one_source_for_the_host() {
+    let server = Server::start(&[ENFORCE, "--exclude=GET wiki.example/item"]);
+    let status = |line: &str, host: &str, forwarded: &str| {
+        let headers = [
+            format!("Host: {host}"),
+            format!("X-Forwarded-Host: {forwarded}"),
+            format!("X-Forwarded-Uri: {ATTACK}"),
+            "X-Forwarded-Method: GET".into(),
+        ];
+        let headers = headers.each_ref().map(String::as_str);
+        Client::to(&server.check).send(line, &headers, b"").status
+    };
+    let (wiki, shop, envoy) = (
+        "wiki.example",
+        "shop.example",
+        &format!("GET /envoy{ATTACK}"),
+    );
+    assert_ne!(status(envoy, shop, wiki), status(envoy, wiki, shop));
+    assert_eq!(
+        [
+            status(envoy, shop, wiki),
+            status("GET /traefik", wiki, shop),
+            status("GET /traefik", shop, wiki)
+        ],
+        [403, 403, 200]
     );
 }
 

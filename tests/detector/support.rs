@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -9,6 +11,9 @@ use serde_json::Value;
 
 pub const ATTACK: &str = "/item?id=1%27+union+select+password+from+users--&ref=mail";
 pub const HARMLESS: &str = "/item?id=17&ref=mail";
+
+pub const ENFORCE: &str = "--mode=enforce";
+pub const UPLOAD: &str = "Content-Type: multipart/form-data; boundary=B";
 
 const PARAPET: &str = env!("CARGO_BIN_EXE_parapet");
 
@@ -49,7 +54,10 @@ fn run(arguments: &[&str], input: &str) -> Output {
 
 /// Standard output.
 pub fn succeeds(arguments: &[&str], input: &str) -> String {
-    let output = run(arguments, input);
+    output_of(run(arguments, input))
+}
+
+fn output_of(output: Output) -> String {
     assert!(
         output.status.success(),
         "{}",
@@ -60,8 +68,11 @@ pub fn succeeds(arguments: &[&str], input: &str) -> String {
 
 /// The last line of standard error.
 pub fn fails(arguments: &[&str], input: &str) -> String {
-    let output = run(arguments, input);
-    assert_eq!(output.status.code(), Some(1));
+    error_of(&run(arguments, input))
+}
+
+pub fn error_of(output: &Output) -> String {
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
     String::from_utf8_lossy(&output.stderr)
         .lines()
         .last()
@@ -69,10 +80,91 @@ pub fn fails(arguments: &[&str], input: &str) -> String {
         .into()
 }
 
+/// A folder of its own to run commands in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn copy_of(source: &str) -> Self {
+        let folder = Self::new();
+        let mut copy = Command::new("cp");
+        copy.args(["-R", &format!("{source}/.")]).arg(folder.path());
+        assert!(copy.status().unwrap().success());
+        folder
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let file = self.path().join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, content).unwrap();
+    }
+
+    /// Every file below the folder, with its content.
+    pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (mut files, mut paths) = (BTreeMap::new(), vec![self.path().to_owned()]);
+        while let Some(path) = paths.pop() {
+            match fs::read_dir(&path) {
+                Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => drop(files.insert(path.clone(), fs::read(path).unwrap())),
+            }
+        }
+        files
+    }
+
+    /// Runs a shell's line that follows the word `parapet`.
+    pub fn run(&self, line: &str) -> Output {
+        self.shell(&format!("exec \"$0\" {line}"))
+    }
+
+    /// Runs a script in which `$0` is the program.
+    pub fn shell(&self, script: &str) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, PARAPET]).current_dir(self.path());
+        shell.output().unwrap()
+    }
+
+    pub fn succeeds(&self, line: &str) -> String {
+        output_of(self.run(line))
+    }
+
+    /// The error of a command, which must have left every file as it was.
+    pub fn refuses(&self, line: &str) -> String {
+        let before = self.files();
+        let error = error_of(&self.run(line));
+        assert!(self.files() == before, "{line}");
+        error
+    }
+}
+
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
+}
+
+pub fn upload(file_bytes: usize, comment: &str) -> Vec<u8> {
+    let field = "--B\r\nContent-Disposition: form-data; name=";
+    let before = format!("{field}\"file\"; filename=\"photo.png\"\r\n\r\n");
+    let after = format!("\r\n{field}\"message\"\r\n\r\n{comment}\r\n--B--\r\n");
+    [
+        before.into_bytes(),
+        vec![0xfe; file_bytes],
+        after.into_bytes(),
+    ]
+    .concat()
+}
+
+/// Waits for what happens beside the requests.
+pub fn eventually(mut has_happened: impl FnMut() -> bool) {
+    let mut attempts = (0..3000).inspect(|_| std::thread::sleep(Duration::from_millis(20)));
+    assert!(attempts.any(|_| has_happened()));
 }
 
 pub struct Server {

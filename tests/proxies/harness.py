@@ -49,7 +49,8 @@ class Request:
     def send(self, port: int) -> tuple[int, str]:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         with contextlib.closing(connection):
-            connection.putrequest(self.method, self.url)
+            has_host = any(name == "Host" for name, _ in self.headers)
+            connection.putrequest(self.method, self.url, skip_host=has_host)
             for name, value in [*self.all_headers(), ("Content-Length", len(self.body))]:
                 connection.putheader(name, str(value))
             connection.endheaders(self.body)
@@ -68,11 +69,12 @@ class Request:
 
 
 class Application(BaseHTTPRequestHandler):
-    """Answers with the verdict and score that reached it."""
+    """Answers with the headers of the detector that reached it."""
 
     def do_GET(self) -> None:
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        seen = [self.headers.get_all(f"X-Parapet-{name}", []) for name in ("Verdict", "Score")]
+        names = ("Verdict", "Score", "Unjudged")
+        seen = [self.headers.get_all(f"X-Parapet-{name}", []) for name in names]
         self.send_response(200)
         self.end_headers()
         self.wfile.write(" ".join(map(",".join, seen)).encode())

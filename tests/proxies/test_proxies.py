@@ -1,9 +1,12 @@
 """The set-ups in manifests/proxies, with the real proxies."""
 
+import base64
 import contextlib
 import gzip
+import random
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,7 +20,7 @@ HARMLESS = "/item?id=17"
 ATTACK = "/item?id=1%27+union+select+password+from+users--"
 SCRIPT = "<script>alert(document.cookie)</script>"
 MULTIPART = ("Content-Type", "multipart/form-data; boundary=B")
-FORGED_VERDICT = [("X-Parapet-Verdict", "forged"), ("X-Parapet-Score", "forged")]
+FORGED_VERDICT = [(f"X-Parapet-{name}", "forged") for name in ("Verdict", "Score", "Unjudged")]
 BROWSER = [
     ("Accept", "text/html,application/xhtml+xml,*/*;q=0.8"),
     ("Accept-Language", "de-CH,en;q=0.5"),
@@ -67,7 +70,7 @@ def test_verdicts_equal_those_of_scan(name: str, model: Path, application: int) 
     ):
         for request, verdict in zip(requests, verdicts, strict=True):
             status, text = request.send(port)
-            finding, score = text.split()
+            finding, score, _ = text.split()
             assert (status, finding == "malicious") == (200, verdict["malicious"]), request
             assert float(score) == pytest.approx(verdict["score"], abs=1e-4), request
         assert "forged" not in Request(HARMLESS, FORGED_VERDICT).send(port)[1]
@@ -104,24 +107,81 @@ def test_uploads_pass_and_unread_text_does_not(name: str, model: Path, applicati
         assert [request.send(port)[0] for request, _ in cases[:3]] == [200, 403, 403]
 
 
-@pytest.mark.parametrize("name", WITH_BODIES)
-def test_the_proxy_decides_on_overload(name: str, model: Path, application: int) -> None:
-    size = 2**20
-    head = f"PUT /envoy/ HTTP/1.1\r\nContent-Type: image/png\r\nContent-Length: {size}\r\n\r\n"
-    expected = (503, "The detector is overloaded.\n") if name == "traefik" else (200, " ")
+@pytest.mark.parametrize(
+    ("name", "without"),
+    [*((name, "") for name in WITH_BODIES), ("envoy-grpc", "encode_raw_headers: true")],
+)
+def test_files_are_judged_or_named(name: str, without: str, model: Path, application: int) -> None:
+    file = random.Random(0).randbytes(3_000_000)
+    binary = [("Content-Type", "application/vnd.ms-excel")]
+    ordinary = [
+        Request("/upload", [*binary, *FORGED_VERDICT], file),
+        Request("/upload", [*binary, ("Content-Encoding", "gzip")], gzip.compress(file)),
+        Request("/upload", [], b'{"file": "%s"}' % base64.b64encode(file)),
+        upload(file, "Nice photo"),
+    ]
+    attacks = [
+        Request("/upload", binary, b"\0" + SCRIPT.encode()),
+        upload(file + SCRIPT.encode() + file, "Nice photo"),
+        upload(file, SCRIPT),
+    ]
     with (
-        detector(model, *ENFORCE, f"--max-body-bytes={size}") as asked,
-        proxy(name, asked.check, application) as port,
-        contextlib.ExitStack() as stalled,
+        detector(model, *ENFORCE, "--exclude=/wiki?page") as asked,
+        proxy(name, asked.check, application, without) as port,
     ):
-        # Unfinished uploads take the room for bodies, one by one.
-        for _ in range(100):
-            client = stalled.enter_context(socket.create_connection(("127.0.0.1", asked.check)))
-            client.sendall(head.encode() + bytes(size - 1))
-            if (reply := upload(bytes(size // 2), "Nice photo").send(port)) == expected:
-                break
-        assert reply == expected
+        for request in ordinary:
+            status, text = request.send(port)
+            assert (status, text.split()[::2]) == (200, ["benign", "skipped=3000000"])
+        assert {request.send(port) for request in attacks} == {(403, "Blocked.\n")}
+        page = b"page=" + SCRIPT.encode() * 20_000
+        assert [Request(url, [], page).send(port)[0] for url in ("/wiki", "/a")] == [200, 403]
+
+
+@pytest.mark.parametrize("name", BLOCKING)
+def test_an_exclusion_holds_on_its_host_alone(name: str, model: Path, application: int) -> None:
+    with (
+        detector(model, *ENFORCE, "--exclude=GET wiki.example/*") as asked,
+        proxy(name, asked.check, application) as port,
+    ):
+        for host, claimed, status in [("wiki", "shop", 200), ("shop", "wiki", 403)]:
+            headers = [("Host", f"{host}.example"), ("X-Forwarded-Host", f"{claimed}.example")]
+            assert Request(ATTACK, headers).send(port)[0] == status
+        assert Request(ATTACK, [("Host", "wiki.example")], b"a=1").send(port)[0] == 403
+
+
+def new_text(size: int) -> bytes:
+    return b"text=" + random.randbytes(size // 3).hex("+").encode()
+
+
+@pytest.mark.parametrize("name", BLOCKING)
+def test_paused_uploads_switch_nothing_off(name: str, model: Path, application: int) -> None:
+    head = b"PUT /envoy/ HTTP/1.1\r\nContent-Type: image/png\r\nContent-Length: 60000000\r\n\r\n"
+    with (
+        detector(model, *ENFORCE) as asked,
+        proxy(name, asked.check, application) as port,
+        contextlib.ExitStack() as paused,
+    ):
+        for size in [50 << 20, 30 << 20, *[300_000] * 100]:
+            client = paused.enter_context(socket.create_connection(("127.0.0.1", asked.check)))
+            client.sendall(head + bytes(size))
+        for size in (1000, 40_000):
+            assert Request(ATTACK, [], new_text(size)).send(port)[0] == 403
+
+
+@pytest.mark.parametrize("name", WITH_BODIES)
+def test_the_proxy_decides_on_a_spike(name: str, model: Path, application: int) -> None:
+    expected = (503, "The detector is overloaded.\n") if name == "traefik" else (200, "  ")
+    spike = [Request(ATTACK, [], new_text(120_000)) for _ in range(60)]
+    with (
+        detector(model, *ENFORCE) as asked,
+        proxy(name, asked.check, application) as port,
+        ThreadPoolExecutor(len(spike)) as clients,
+    ):
+        replies = clients.map(lambda request: request.send(port), spike)
         assert Request(ATTACK).send(port)[0] == 403
+        assert set(replies) == {expected, (403, "Blocked.\n")}
+        shed = [line for line in Request("/metrics").send(asked.api)[1].split("\n") if "overl" in line]
+        assert any(not line.endswith(" 0") for line in shed)
 
 
 @pytest.mark.parametrize(("name", "status"), [("envoy-grpc", 403), ("caddy", 404), ("nginx", 500)])

@@ -107,6 +107,7 @@ impl Giaad {
         )
         .within(STEPS);
         let (config, tokenizer, given) = if let Some(pretrained) = pretrained {
+            pretrained.warn_if_headless();
             (pretrained.config, pretrained.tokenizer, pretrained.weights)
         } else {
             let size = if settings.preset == Preset::Small {

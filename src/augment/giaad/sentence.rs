@@ -101,7 +101,7 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let words = text
         .split(|symbol: char| !symbol.is_alphanumeric())
         .filter(|word| !word.is_empty());
-    words.map(|word| (word.as_ptr().addr() - text.as_ptr().addr(), word))
+    words.filter_map(|word| Some((text.substr_range(word)?.start, word)))
 }
 
 /// The words whose frequency is over `mean + z × deviation`: the fixed parts of the API.

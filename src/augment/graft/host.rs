@@ -105,8 +105,7 @@ pub fn with_blank(mut request: Request, location: Location, random: &mut Random)
         Location::Cookie => {
             let old = request
                 .header("cookie")
-                .map(|old| format!("{old}; "))
-                .unwrap_or_default();
+                .map_or_default(|old| format!("{old}; "));
             with_new_header(request, "Cookie", &(old + &cookie(BLANK, random)))
         }
         Location::Body => with_blank_in_body(request, &name, random),

@@ -24,6 +24,7 @@ use self::own::OwnDonors;
 use self::site::Site;
 use crate::dataset::synthetic::Random;
 use crate::dataset::{Label, Record, Split};
+use crate::invalid;
 use crate::request::Location;
 use crate::settings::GraftSettings;
 
@@ -73,8 +74,10 @@ pub fn graft(
     let donors = Donors::new(settings.uses_builtin(), donated, &training);
     ensure!(
         !donors.is_empty(),
-        "no attack value could be told apart in the donors; give requests labelled malicious, \
+        invalid::data(
+            "no attack value could be told apart in the donors; give requests labelled malicious, \
          best with a `culprit` field, or use the donor `builtin`"
+        )
     );
     let from = |donors: &Donors, hosts: &[&Record], count| {
         pairs(hosts, count, seed, |host, random| {

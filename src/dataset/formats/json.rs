@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::columns::{Columns, Layout};
 use super::{Input, Rows};
 use crate::dataset::{Label, Record};
+use crate::redact::without_quoted_input;
 
 /// How many of ATRDF's entries may pass without an attack tag before the file counts as unlabelled.
 const UNTAGGED_LIMIT: usize = 1000;
@@ -74,7 +75,8 @@ impl Objects {
                 && (has_headers || !(self.layout.has_header() || has_text("headers")))
         });
         if is_native {
-            return Ok(Record::deserialize(object)?);
+            return Record::deserialize(object)
+                .map_err(|error| anyhow!(without_quoted_input(&error)));
         }
         self.layout.record(|index| cells.get(index).cloned())
     }
@@ -106,7 +108,7 @@ fn describe(error: &serde_json::Error) -> anyhow::Error {
     if error.is_eof() {
         return anyhow!("the JSON object is cut short; each request must be whole on one line");
     }
-    let message = error.to_string();
+    let message = without_quoted_input(error);
     let cause = message
         .rsplit_once(" at line ")
         .map_or(&*message, |(cause, _)| cause);
@@ -166,6 +168,13 @@ pub fn for_each_entry(
     outcome?;
     parsed
         .and_then(|()| document.end())
+        .map_err(|error| {
+            if error.is_io() {
+                std::io::Error::from(error).into()
+            } else {
+                anyhow!(without_quoted_input(&error))
+            }
+        })
         .with_context(|| format!("reading {}", rows.at.file))
 }
 

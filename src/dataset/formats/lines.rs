@@ -25,8 +25,7 @@ impl<'a> Lines<'a> {
 
     /// The current line without its line end.
     pub fn current(&self) -> &[u8] {
-        let line = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
-        line.strip_suffix(b"\r").unwrap_or(line)
+        self.line.trim_suffix(b"\n").trim_suffix(b"\r")
     }
 
     pub fn number(&self) -> u64 {

@@ -11,7 +11,6 @@ mod table;
 mod tests;
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -94,10 +93,6 @@ pub fn read(
     }?;
     rows.check()?;
     Ok((rows.skipped > 0).then(|| rows.describe_skipped()))
-}
-
-pub(super) fn temporary_file() -> Result<File> {
-    tempfile::tempfile().context("creating a temporary file; TMPDIR names the folder")
 }
 
 enum Format {

@@ -10,6 +10,7 @@ use super::columns::Columns;
 use super::json::Objects;
 use super::{Input, Rows};
 use crate::request::bytes_as_text;
+use crate::temporary::TemporaryFile;
 
 /// The row that names a table's columns.
 pub struct Header {
@@ -92,11 +93,11 @@ pub fn read_text(input: Input, header: Header, columns: &Columns, rows: &mut Row
 pub fn read_parquet(mut input: Input, columns: Columns, rows: &mut Rows) -> Result<()> {
     let file = rows.at.file;
     let reading = || format!("reading {file}");
-    let mut copy = super::temporary_file()?;
+    let mut copy = TemporaryFile::new()?;
     io::copy(&mut input, &mut copy).with_context(reading)?;
     let mut objects = Objects::new(columns);
     rows.at.unit = "row";
-    for (number, row) in (1..).zip(SerializedFileReader::new(copy).with_context(reading)?) {
+    for (number, row) in (1..).zip(SerializedFileReader::new(copy.0).with_context(reading)?) {
         rows.take(
             number,
             objects.read(&row.with_context(reading)?.to_json_value()),

@@ -11,7 +11,7 @@
 //! | `«digits:4»`, `«hex:4»`, `«letters:4»`, `«token:4»` | that many random characters |
 //! | `«char:0a»` | the character with that hexadecimal code |
 //! | `«some:x»`, `«repeat:x»` | `x` a few times: expanded anew each time, or the same each time |
-//! | `«keep:x»`, `«kept»` | `x`, and the same text again |
+//! | `«keep:x»`, `«kept»` | `x`, and the same text again within one alternative |
 //! | `«base64:x»`, `«base64url:x»`, `«url:x»`, `«hexed:x»` | `x` encoded |
 //! | `«title:x»`, `«upper:x»` | `x` with its first letter, or all, in upper case |
 //! | `«word-of:x»` | one word of `x` |
@@ -101,7 +101,12 @@ impl Expansion<'_> {
         let Some((function, template)) = reference.split_once(':') else {
             return match reference {
                 "kept" => self.kept.clone(),
-                rule => self.one_of(self.grammar.alternatives(rule)),
+                rule => {
+                    let outer = std::mem::take(&mut self.kept);
+                    let text = self.one_of(self.grammar.alternatives(rule));
+                    self.kept = outer;
+                    text
+                }
             };
         };
         let text = self.text(template);
@@ -165,4 +170,16 @@ fn choices(text: &str) -> (Vec<&str>, &str) {
         }
     }
     panic!("a bracket is not closed in {text}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_within_a_form_does_not_change_what_the_form_has_kept() {
+        let grammar = Grammar::parse(&["\n== inner\n«keep:b»«kept»"]);
+        let random = &mut Random::seed_from_u64(0);
+        assert_eq!(grammar.expand("«keep:a»«inner»«kept»", random), "abba");
+    }
 }

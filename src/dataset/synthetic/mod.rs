@@ -113,6 +113,10 @@ mod tests {
             for form in forms(rule).iter().flat_map(|form| [form; 8]) {
                 let text = expand(form, &mut random);
                 assert!(!text.contains(['«', '¦', '»']), "{rule}: {text}");
+                assert!(
+                    !form.contains("«kept»") || form.contains("«keep:"),
+                    "{form}"
+                );
             }
         }
     }
@@ -120,7 +124,7 @@ mod tests {
     #[test]
     fn the_sample_is_always_the_same_and_holds_every_class() {
         let records = sample();
-        assert!(records == sample());
+        assert_eq!(records, sample());
         let counts = Counts::of(&records);
         assert!(counts.benign > 1000 && counts.malicious > 1000, "{counts}");
         let classes: BTreeSet<_> = records.iter().filter_map(|r| r.attack.as_deref()).collect();

@@ -78,10 +78,15 @@ impl Tokenizer {
         ))
     }
 
-    /// From `RoBERTa`'s `tokenizer.json`.
+    /// From the `tokenizer.json` of a BERT or a `RoBERTa`.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let mut tokenizer =
             tokenizers::Tokenizer::from_bytes(json).map_err(|error| anyhow!(error))?;
+        if let tokenizers::ModelWrapper::WordPiece(_) = tokenizer.get_model() {
+            let ids = 0..tokenizer.get_vocab_size(false) as u32;
+            let tokens = ids.map(|id| tokenizer.id_to_token(id).unwrap_or_default());
+            return Self::from_wordpiece(WordPiece::new(tokens.collect(), false));
+        }
         tokenizer
             .with_padding(None)
             .with_truncation(None)
@@ -113,6 +118,19 @@ impl Tokenizer {
             Kind::ByteLevel(tokenizer) => tokenizer.get_vocab_size(false),
             Kind::Shapes(shapes) => shapes.size(),
         }
+    }
+
+    /// Whether every id that it can give has a row in a table of its size.
+    pub(super) fn is_consistent(&self) -> bool {
+        let Special { start, end, mask } = self.special;
+        let learned = match &self.kind {
+            Kind::ByteLevel(tokenizer) => tokenizer.get_vocab(true).into_values().max(),
+            Kind::WordPiece(_) | Kind::Shapes(_) => None,
+        };
+        [start, end, mask]
+            .into_iter()
+            .chain(learned)
+            .all(|id| (id as usize) < self.size())
     }
 
     /// The most tokens that a piece of a request can come to.

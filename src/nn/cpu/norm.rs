@@ -57,9 +57,7 @@ pub fn forward(inputs: &[&Tensor], epsilon: f32, dropout: Dropout, learn: bool) 
         (rows.start * width, cut(&mut left[0], length), saved)
     });
     spread(pieces, |(start, values, saved)| {
-        let residual = residual
-            .map(|residual| &residual[start..])
-            .unwrap_or_default();
+        let residual = residual.map_or_default(|residual| &residual[start..]);
         normalise(
             values,
             residual,

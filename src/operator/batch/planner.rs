@@ -310,8 +310,7 @@ impl<K: Batch> Planner<'_, K> {
         let title = self
             .resource
             .input()
-            .map(|input| input.to_string())
-            .unwrap_or_default();
+            .map_or_default(|input| input.to_string());
         let (reason, message) = match self.observed.input.as_ref().map(|input| &input.stalled_by) {
             None => (Reason::ReferenceNotFound, format!("{title} does not exist")),
             Some(None) => (Reason::WaitingForInput, format!("{title} is not ready")),

@@ -203,7 +203,7 @@ fn nothing_starts_on_an_input_that_is_about_to_change() {
     let mut cluster = Cluster::new();
     cluster.set_input("old", false);
     assert_eq!(cluster.settle().reason, Reason::WaitingForInput);
-    assert!(cluster.created.is_empty());
+    assert_eq!(cluster.created, [] as [serde_json::Value; 0]);
 }
 
 #[test]

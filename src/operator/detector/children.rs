@@ -151,7 +151,6 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
     container["readinessProbe"] = probe("/readyz", 5, 3);
     container["livenessProbe"] = probe("/healthz", 10, 6);
     container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}});
-    container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
     pod
 }
 
@@ -160,6 +159,7 @@ fn arguments(detector: &DetectorDeployment, serving: &Serving) -> Vec<String> {
         "serve".into(),
         format!("--listen=0.0.0.0:{API_PORT}"),
         format!("--check-listen=0.0.0.0:{CHECK_PORT}"),
+        "--failure-file=/dev/termination-log".into(),
     ];
     arguments.extend(detector.spec.serve_flags(serving.model, serving.shadow));
     arguments

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     api::{
-        DetectorDeployment, DetectorDeploymentStatus, ModelSource, Reason, ServedModel, State,
-        Verdict,
+        DetectorDeployment, DetectorDeploymentStatus, Failure, ModelSource, Reason, ServedModel,
+        State, Verdict,
     },
     operator::{
         Config,
@@ -124,6 +124,15 @@ fn serve(
     status: &DetectorDeploymentStatus,
     config: &Config,
 ) -> Result<Option<(Changes, Verdict)>, Verdict> {
+    // The API server checks an exclusion only when it is written, and a pod would refuse it.
+    for (index, exclusion) in detector.spec.policy.exclusions.iter().enumerate() {
+        exclusion.check().map_err(|mistake| {
+            State::Stalled.because(
+                Reason::InvalidSpec,
+                format!("spec.policy.exclusions[{index}]: {mistake}"),
+            )
+        })?;
+    }
     let inherited = status
         .model
         .as_ref()
@@ -222,16 +231,7 @@ fn trouble(pod: &Pod) -> Option<Verdict> {
     if let Some(killed) = diagnosis::out_of_memory(pod) {
         return Some(State::Stalled.because(killed.reason, killed.message));
     }
-    // Of the end of the log, only the error is safe to show: other lines may quote requests.
-    let log = diagnosis::termination(pod)?.message.as_ref()?;
-    let error = log
-        .lines()
-        .rev()
-        .find_map(|line| line.strip_prefix("error: "))?;
-    let reason = if error.contains(" is corrupt: ") {
-        Reason::CorruptArtifact
-    } else {
-        Reason::ModelNotLoaded
-    };
-    Some(State::Stalled.because(reason, error))
+    let failure: Failure =
+        serde_json::from_str(diagnosis::termination(pod)?.message.as_ref()?).ok()?;
+    Some(State::Stalled.because(failure.reason, failure.message))
 }

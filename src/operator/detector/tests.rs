@@ -108,6 +108,18 @@ fn suspension_holds_back_a_new_model() {
     assert!(cluster.pins("first"));
 }
 
+#[test]
+fn a_stored_exclusion_that_can_never_match_is_named_and_the_pods_stay() {
+    let mut cluster = Cluster::new();
+    cluster.set_model(Some("first"));
+    cluster.reconcile();
+    cluster.detector.spec.policy.exclusions =
+        decode(json!([{"path": "/a"}, {"path": "/teams/{id}"}]));
+    let (verdict, writes) = cluster.reconcile();
+    assert_eq!((verdict.reason, writes), (Reason::InvalidSpec, 0));
+    assert!(verdict.message.starts_with("spec.policy.exclusions[1]"));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
