@@ -24,8 +24,14 @@ function kinds.browser()
   })
 end
 
-function kinds.heavy()
-  return wrk.format("POST", "/envoy/comment", nil, "text=" .. text(20000))
+function kinds.form()
+  return wrk.format("POST", "/envoy/comment", nil, "text=" .. text(6700))
+end
+
+-- The costliest that the limits allow: a long name, which each window repeats, over dense text.
+function kinds.costly()
+  local dense = text(21000):gsub("[+a-c]", "!")
+  return wrk.format("POST", "/envoy/comment", nil, string.rep("n", 24) .. "=" .. dense)
 end
 
 local upload

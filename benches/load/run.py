@@ -14,12 +14,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-CAP_BYTES = 256_000_000
+# A pod's default memory request.
+CAP_BYTES = 384 << 20
 SLOW_CLIENTS = 1000
 # For each kind in requests.lua: connections, and the pause between requests in milliseconds.
 Clients = dict[str, tuple[int, int]]
-ORDINARY: Clients = {"light": (4, 10), "browser": (4, 10)}
-HEAVY: Clients = {"heavy": (32, 100), "upload": (8, 500)}
+ORDINARY: Clients = {"light": (4, 10), "browser": (4, 10), "form": (1, 200)}
+HEAVY: Clients = {"costly": (8, 0), "upload": (8, 500)}
 FULL_LOAD: Clients = {"light": (32, 0), "browser": (32, 0)}
 
 

@@ -57,7 +57,7 @@ pub struct PodSettings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[schemars(transform = &rules::GPU_LIMIT)]
 pub struct Resources {
-    /// What is reserved for each pod. CPU and memory default to `100m` and `256Mi`, which covers
+    /// What is reserved for each pod. CPU and memory default to `100m` and `384Mi`, which covers
     /// a detector with a Small model and the largest uploads.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, Quantity>,

@@ -13,7 +13,9 @@ const PIECE: usize = 8;
 /// Work that any request may take, since a short one is mostly names.
 const FREE: usize = 1 << 10;
 /// Above this much work for each byte, names are not repeated in full.
-const MOST_FOR_A_BYTE: f64 = 2.5;
+const USUAL_FOR_A_BYTE: f64 = 2.5;
+/// What may remain then, as of a long list of short strings: about three times ordinary text's CPU.
+const MOST_FOR_A_BYTE: f64 = 3.75;
 /// Real documents stay far below this, and a request above it is refused.
 const REFUSED_FOR_A_BYTE: f64 = 12.0;
 /// How much of a name is repeated all the same.
@@ -34,14 +36,14 @@ impl Prepared {
         let allowed = |for_a_byte: f64| FREE + (for_a_byte * size) as usize;
         let read = |parsed: &Parsed| {
             let reading = model.read(parsed);
-            let work = work(&reading, allowed(MOST_FOR_A_BYTE));
+            let work = work(&reading, allowed(USUAL_FOR_A_BYTE));
             (reading, work)
         };
         let (mut reading, mut work) = read(&parsed);
         if work > allowed(REFUSED_FOR_A_BYTE) {
             parsed.unread.get_or_insert(Unread::TooCostly);
         }
-        if work > allowed(MOST_FOR_A_BYTE) {
+        if work > allowed(USUAL_FOR_A_BYTE) {
             let mut compact = compacted(&parsed);
             (reading, work) = read(&compact);
             while work > allowed(MOST_FOR_A_BYTE) && !compact.parameters.is_empty() {

@@ -64,11 +64,18 @@ fn work_stays_in_proportion_to_size_and_far_costlier_requests_are_unread() {
         ),
         (format!("{}={words}", "name".repeat(10)), None),
         (format!("a={layered}"), None),
+        (
+            format!(
+                r#"{{"keywords": [{}]}}"#,
+                listed(900, |n| format!(r#""{n:x}k""#))
+            ),
+            None,
+        ),
     ] {
         let request = prepared(&detector, &body);
         assert_eq!(request.parsed.unread, unread, "{body:.70}");
         assert!(
-            request.work <= 1024 + body.len() * 5 / 2 + 100,
+            request.work <= 1024 + body.len() * 15 / 4 + 100,
             "{body:.70}: {}",
             request.work
         );

@@ -15,7 +15,7 @@ use crate::api::{
 /// The name of our container. A mesh may add others.
 pub const CONTAINER: &str = "parapet";
 /// The memory covers a Small detector with a full cache and the largest uploads. A job may use more.
-const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "256Mi")];
+const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "384Mi")];
 
 /// What differs between the pods of one resource and another's.
 pub struct Pod<'a> {

@@ -106,8 +106,11 @@ fn judge(model: &Stored, work: &TrainingWork, shelf: &Shelf) -> Result<Outcome> 
     });
     let history: Option<History> = shelf.recall(TrainingJob::STAGE)?;
     let (metrics, lineage) = Bundle::facts(&model.artifact.files)?;
-    // A gate with a least F1 has said for itself what is good enough.
-    let is_bounded = work.gate.is_some_and(|gate| gate.min_f1.is_some());
+    // A model that flags nothing meets any bound on false positives alone. Any other gate has said
+    // for itself what is good enough.
+    let is_bounded = work
+        .gate
+        .is_some_and(|gate| gate.min_f1.is_some() || gate.max_false_positive_rate.is_none());
     let useless = Bundle::check_learned(&metrics, lineage.model.architecture).err();
     let objection = gate::objection(
         &model.artifact.digest,

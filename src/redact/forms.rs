@@ -123,10 +123,16 @@ fn ordinary_length(chunk: &str) -> usize {
     let bytes = chunk.as_bytes();
     let is_one_case =
         !bytes.iter().any(u8::is_ascii_uppercase) || !bytes.iter().any(u8::is_ascii_lowercase);
-    let is_short_word = bytes.len() <= 12 && bytes.iter().skip(1).all(u8::is_ascii_lowercase);
+    // A quarter of random letters are these, and few of any language's.
+    let rare = bytes
+        .iter()
+        .filter(|letter| b"jkqvwxz".contains(letter))
+        .count();
+    let is_word = bytes.iter().skip(1).all(u8::is_ascii_lowercase)
+        && (bytes.len() <= 12 || 10 * rare <= bytes.len());
     let is_hexadecimal = bytes.trim_prefix(b"0x").iter().all(u8::is_ascii_hexdigit);
     let is_filler = bytes.iter().all(|byte| *byte == bytes[0]);
-    if is_short_word || is_filler || (bytes.len() <= 4 && is_one_case) || is_hexadecimal {
+    if is_word || is_filler || (bytes.len() <= 4 && is_one_case) || is_hexadecimal {
         return bytes.len();
     }
     let numbers = chunk

@@ -15,6 +15,8 @@ use crate::settings::Limits;
 /// How much longer than the text limit the parameters may be in all. Dotted names repeat their
 /// parents' keys, and base64 is read both as it stands and decoded.
 const MAX_EXPANSION: usize = 4;
+/// The bytes that set a value apart from its name and from the next, at the least.
+const MARKS: usize = 2;
 /// Base64 this long that decodes to nothing but text is no attack as it stands.
 const LONG_BASE64: usize = 512;
 /// No document that is uploaded as a file has a longer dotted name.
@@ -61,6 +63,7 @@ impl Request {
         };
         let read = parser.read_head(self).and_then(|()| parser.read_body(body));
         parser.parsed.unread = parser.parsed.unread.or(read.err());
+        parser.parsed.size = parser.parsed.size.saturating_sub(body.escapes);
         parser.parsed
     }
 }
@@ -118,13 +121,15 @@ impl Parser<'_> {
                 is_value,
             } = content
             {
-                self.parsed.size += text.len();
+                self.parsed.size += text.len() + MARKS;
                 self.in_file = Some(HashSet::default());
                 let before = self.parsed.parameters.len();
                 let read = self.read_file(name, text);
                 if !is_value {
                     let values = self.parsed.parameters.split_off(before);
-                    self.parsed.parameters.extend(sift(&values));
+                    self.parsed
+                        .parameters
+                        .extend(sift(&values, xml::begins_file(text)));
                 }
                 read?;
             }
@@ -258,8 +263,7 @@ impl Parser<'_> {
         if self.admit(name).len() < name.len() || (self.input_left == 0 && !value.is_empty()) {
             return Err(Unread::TooMuchText);
         }
-        // The marks around it.
-        self.parsed.size += 2;
+        self.parsed.size += MARKS;
         Ok(self.admit(value))
     }
 

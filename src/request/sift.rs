@@ -52,7 +52,8 @@ const MOST_ODD_LINES: usize = 3;
 const CONTEXT: usize = 64;
 
 /// The stretches of one file's values that may be attacks, each under its value's name.
-pub fn sift(values: &[Parameter]) -> Vec<Parameter> {
+/// Markup is never a plain file.
+pub fn sift(values: &[Parameter], is_markup: bool) -> Vec<Parameter> {
     let lines = values.iter().flat_map(|value| {
         value
             .value
@@ -62,12 +63,8 @@ pub fn sift(values: &[Parameter]) -> Vec<Parameter> {
     let lines: Vec<_> = lines
         .filter(|(value, line)| !line.is_empty() || value.value.is_empty())
         .collect();
-    let rare = rare_marks(
-        &lines
-            .iter()
-            .map(|(_, line)| marks_in(line))
-            .collect::<Vec<_>>(),
-    );
+    let marks: Vec<_> = lines.iter().map(|(_, line)| marks_in(line)).collect();
+    let rare = if is_markup { 0 } else { rare_marks(&marks) };
     let (mut kept, mut last_name) = (Vec::new(), "");
     for (value, line) in lines {
         let mut keep = |text: &str| {

@@ -54,12 +54,14 @@ impl Question {
             return Ok(None);
         };
         let is_excluded = &|location, name: &str| excluded.has(location, name);
-        let (share, is_shed) = (self.upload.share.clone(), Cell::new(false));
+        let (share, windows, is_refused) =
+            (self.upload.share.clone(), Cell::new(0), Cell::new(false));
         let reserve = |bytes: usize| {
-            // A small window is part of the working memory, and is no reason to call a body costly.
+            windows.update(|most| bytes.max(most));
+            // A small window is part of the working memory.
             let is_granted =
                 bytes <= WORKING_BYTES / 4 || share.room().grow_to(WORKING_BYTES + bytes).is_ok();
-            is_shed.set(!is_granted && bytes <= WORKING_BYTES);
+            is_refused.update(|was| was || !is_granted);
             is_granted
         };
         let most = policy.limits.max_body_bytes as u64;
@@ -77,10 +79,17 @@ impl Question {
             &reserve,
         );
         let mut parsed = self.request.parse_with(&body, &policy.limits, is_excluded);
-        let missing = match self.upload.interruption {
+        let missing = match self
+            .upload
+            .interruption
+            .or(is_refused.get().then_some(Interruption::Overloaded))
+        {
             Some(Interruption::Broken) => return Err(Interruption::Broken.into()),
+            // Whoever needs a large window pays for it, and does not pass as part of a spike.
+            Some(Interruption::Overloaded) if windows.get() > WORKING_BYTES => {
+                Some(Unread::TooCostly)
+            }
             Some(Interruption::Overloaded) => return Err(Overloaded.into()),
-            _ if is_shed.get() => return Err(Overloaded.into()),
             Some(Interruption::TooSlow) => Some(Unread::TooSlow),
             Some(Interruption::TooLarge) => Some(Unread::BodyTooLarge),
             None if length > most => Some(Unread::BodyTooLarge),

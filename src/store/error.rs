@@ -3,7 +3,7 @@
 /// The result of a storage operation.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A failed storage operation. Only [`Error::Unavailable`] is worth another try.
+/// A failed storage operation. Only [`Error::Unavailable`] is worth another try at once.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot open {location}: {cause}")]

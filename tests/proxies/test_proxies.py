@@ -180,7 +180,9 @@ def test_the_proxy_decides_on_a_spike(name: str, model: Path, application: int) 
         replies = clients.map(lambda request: request.send(port), spike)
         assert Request(ATTACK).send(port)[0] == 403
         assert set(replies) == {expected, (403, "Blocked.\n")}
-        shed = [line for line in Request("/metrics").send(asked.api)[1].split("\n") if "overl" in line]
+        shed = [
+            line for line in Request("/metrics").send(asked.api)[1].split("\n") if "overl" in line
+        ]
         assert any(not line.endswith(" 0") for line in shed)
 
 

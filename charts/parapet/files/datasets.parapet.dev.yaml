@@ -756,7 +756,9 @@ spec:
                     additionalProperties:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
-                    description: What is reserved for each pod. CPU and memory default to `100m` and `128Mi`.
+                    description: |-
+                      What is reserved for each pod. CPU and memory default to `100m` and `384Mi`, which covers
+                      a detector with a Small model and the largest uploads.
                     type: object
                 type: object
                 x-kubernetes-validations:

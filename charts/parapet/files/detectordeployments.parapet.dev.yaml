@@ -795,19 +795,50 @@ spec:
                     items:
                       description: "Something that is not judged: all requests under a path, or one parameter of them."
                       properties:
+                        host:
+                          description: Only on this host, with any port unless one is given. A `*` stands for any text.
+                          maxLength: 253
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a host without a scheme or a path, as in shop.example or *.shop.example
+                            rule: self.matches(r'^([\w*.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?$')
+                        methods:
+                          description: Only for these methods.
+                          items:
+                            maxLength: 32
+                            pattern: ^[A-Z][A-Z-]*$
+                            type: string
+                          maxItems: 16
+                          type: array
                         parameter:
                           description: |-
                             A field of the query or body as a verdict names it, or `header:` or `cookie:` and a name.
-                            Without it, the whole request is excluded.
+                            A `*` stands for any text. Without a parameter, the whole request is excluded.
                           maxLength: 256
                           minLength: 1
                           nullable: true
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              give one name without a value, as in text, rows.*.html, header:Referer or
+                              cookie:prefs
+                            rule: >-
+                              self.matches(r'^[^=&{}]+$') &&
+                              !self.matches(r'^(header|cookie):(\s|$)|^header:.*\s|^(Header|HEADER|Cookie|COOKIE):|^header:[Cc]ookie$')
                         path:
-                          description: "A path, with everything below it: `/editor` covers `/editor/1` but not `/editors`."
+                          description: |-
+                            A path, with everything below it: `/editor` covers `/editor/1` but not `/editors`. A `*`
+                            stands for any text within one segment, as in `/teams/*/wiki`.
                           maxLength: 512
-                          pattern: ^/[^?]*$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write the path as clients send it, with * for a segment that varies, as in
+                              /teams/*/wiki; {id}, :id, **, dot segments and regular expressions never match
+                            rule: >-
+                              self.matches(r'^/[^?#{}<>^|\\\s]*$') &&
+                              !self.matches(r'^//|/[:\[]|/\.\.?(/|$)|\.[*+](/|$)|\(\.|\*\*|\$$')
                       required:
                       - path
                       type: object
@@ -909,7 +940,9 @@ spec:
                     additionalProperties:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
-                    description: What is reserved for each pod. CPU and memory default to `100m` and `128Mi`.
+                    description: |-
+                      What is reserved for each pod. CPU and memory default to `100m` and `384Mi`, which covers
+                      a detector with a Small model and the largest uploads.
                     type: object
                 type: object
                 x-kubernetes-validations:

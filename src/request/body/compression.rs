@@ -47,7 +47,7 @@ impl Codec {
         let gives = |codec: Self, is_wanted: fn(&[u8]) -> bool| {
             let mut plain = Vec::new();
             let read = codec
-                .decoder(start)
+                .decoder(start, codec.window_log(start))
                 .and_then(|decoder| decoder.take(TRIAL_BYTES as u64).read_to_end(&mut plain));
             read.is_ok() && !plain.is_empty() && is_wanted(&plain)
         };
@@ -68,7 +68,11 @@ impl Codec {
         }
     }
 
-    fn decoder<'a>(self, source: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    fn decoder<'a>(
+        self,
+        source: impl BufRead + 'a,
+        window_log: u32,
+    ) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(MultiGzDecoder::new(source)),
             Self::Zlib => Box::new(ZlibDecoder::new(source)),
@@ -81,18 +85,24 @@ impl Codec {
             }
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(source)?;
-                decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+                decoder.window_log_max(window_log)?;
                 Box::new(decoder)
             }
         })
     }
 
-    /// The most past output that a decoder keeps.
-    fn window(self) -> usize {
-        match self {
-            Self::Gzip | Self::Zlib | Self::Deflate => 32 << 10,
-            Self::Brotli => 16 << 20,
-            Self::Zstd => 1 << ZSTD_WINDOW_LOG,
+    /// The binary logarithm of the past output that a decoder keeps, as the stream's header says.
+    fn window_log(self, start: &[u8]) -> u32 {
+        match (self, start) {
+            (Self::Gzip | Self::Zlib | Self::Deflate, _) => 15,
+            // RFC 7932, section 9.1.
+            (Self::Brotli, [bits, ..]) if bits & 1 == 1 => 17 + u32::from(bits >> 1 & 7),
+            (Self::Brotli, _) => 16,
+            // RFC 8878, section 3.1.1.1.2. Later frames may have the default window.
+            (Self::Zstd, [0x28, _, _, _, flags, window, ..]) if flags & 0x20 == 0 => {
+                (10 + u32::from(window.div_ceil(8))).clamp(21, ZSTD_WINDOW_LOG)
+            }
+            (Self::Zstd, _) => ZSTD_WINDOW_LOG,
         }
     }
 }
@@ -247,10 +257,11 @@ impl Reader<'_> {
         codec: Codec,
         read: impl FnOnce(&mut Self, &mut Input),
     ) -> Option<Unread> {
+        let window_log = codec.window_log(input.peek(6));
         let mut plain = Inflating {
-            decoder: codec.decoder(input),
+            decoder: codec.decoder(input, window_log),
             meter: self.meter,
-            window: codec.window(),
+            window: 1 << window_log,
             produced: 0,
             stopped: None,
         };

@@ -73,38 +73,37 @@ impl Reader<'_> {
             let is_value = declared.content_type.is_empty() || file::is_text(start);
             return is_value.then_some(Syntax::Text);
         }
-        // A text file may well begin with `name=`, but it has lines.
-        let is_form = || {
-            let is_base64 = text.len() >= 16
-                && text
-                    .split_once('=')
-                    .is_some_and(|(_, rest)| rest.trim().is_empty())
-                && !text.contains('&');
-            !is_base64
-                && fields::is_form(None, &text)
-                && file::is_text(start)
-                && (is_whole || !text.contains('\n'))
-        };
         let is_xml = xml::claims_to_be(Some(declared.content_type), &text);
         if is_xml && xml::is_page(&text) && !declared.is_document() {
-            None
-        } else if is_xml
-            && (is_whole || declared.is_document() || (declared.is_xml_call() && !self.is_put))
-        {
-            Some(Syntax::Xml)
-        } else if declared.is("/x-www-form-urlencoded") || (!is_xml && is_form()) {
-            Some(Syntax::Form)
-        } else {
-            let is_untyped = declared.content_type.is_empty() || declared.is("text/plain");
-            let is_message = is_whole
-                && is_untyped
-                && !self.is_put
-                && self.layers == 0
-                && file::noise(start) == 0
-                && !start.contains(&0);
-            (declared.is_document() || is_message || text.trim_ascii().is_empty())
-                .then_some(Syntax::Text)
+            return None;
         }
+        let is_call = declared.is_xml_call() && !self.is_put;
+        if is_xml && (is_whole || is_call || declared.is_document()) {
+            return Some(Syntax::Xml);
+        }
+        // As a script posts it when it gives no type, and not as a file is uploaded.
+        let is_untyped = declared.content_type.is_empty() || declared.is("text/plain");
+        let is_message = is_whole && is_untyped && !self.is_put;
+        let is_form = || {
+            // A text file may well begin with `name=`, but it has lines. Base64 ends with `=`.
+            let has_lines = text.trim_end().contains('\n');
+            let is_base64 = text.len() >= 16
+                && !text.contains('&')
+                && text
+                    .split_once('=')
+                    .is_some_and(|(_, rest)| rest.trim().is_empty());
+            fields::is_form(None, &text)
+                && (is_message || !has_lines)
+                && !is_base64
+                && file::is_text(start)
+        };
+        if declared.is("/x-www-form-urlencoded") || is_form() {
+            return Some(Syntax::Form);
+        }
+        let is_plain = || self.layers == 0 && file::noise(start) == 0 && !start.contains(&0);
+        let is_value =
+            declared.is_document() || text.trim_ascii().is_empty() || (is_message && is_plain());
+        is_value.then_some(Syntax::Text)
     }
 
     pub(super) fn read_document(&mut self, input: &mut Input, syntax: Syntax, declared: Declared) {
@@ -123,6 +122,7 @@ impl Reader<'_> {
             Syntax::Text => self.read_value(input, name, &mut kept),
         }
         let text = bytes_as_text(&kept.text);
+        self.body.escapes += (text.len() - kept.text.len()) * 2 / 3;
         // In a broken document, a name may not be what an application takes it for.
         let is_doubtful = match syntax {
             Syntax::Json => kept.has_gap && !json::is_document(&text),

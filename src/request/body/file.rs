@@ -243,8 +243,12 @@ impl Reader<'_> {
         self.files.text_left = self.files.text_left.saturating_sub(text.len());
         let line = text.trim_ascii();
         let is_one_line = !line.contains('\n') && !xml::begins_file(line);
-        let is_value = (is_one_line && line.len() <= LONGEST_VALUE)
-            || (line.len() <= LONGEST_BLOB && json::is_document(line));
+        let longest = if json::is_document(line) {
+            LONGEST_BLOB
+        } else {
+            LONGEST_VALUE
+        };
+        let is_value = is_one_line && line.len() <= longest;
         if is_one_line && !is_value && !json::begins_documents(line) {
             // Padding comes before or after an attack.
             let last = line.ceil_char_boundary(line.len() - LINE_END);

@@ -40,6 +40,8 @@ const MAX_LAYERS: usize = 5;
 pub struct Body {
     pub(super) contents: Vec<Content>,
     pub(super) skipped: Vec<Skipped>,
+    /// Most of what the text has grown by writing bytes that are not UTF-8 as escapes.
+    pub(super) escapes: usize,
     pub unread: Option<Unread>,
 }
 

@@ -183,7 +183,7 @@ fn text_is_read_wherever_it_is_put() {
         join(&[&lines(30_000), &TEXT]),
         join(&[&lines(5000), &TEXT, &lines(30_000)]),
         format!(r#"{{"a": ["{TEXT}"]}}"#).into(),
-        format!("<svg><g id='{TEXT}'/></svg>").into(),
+        format!("<note id='{TEXT}'/>").into(),
         STANDARD.encode(lines(200) + TEXT).into(),
         frame(0, &message),
         frame(1, &packed("gzip", &message)),
@@ -313,6 +313,15 @@ fn of_a_text_file_the_model_gets_what_hints_at_an_attack_or_stands_out() {
     assert_eq!(
         uploaded(&format!("{markup}1%20union%20select%202\n{markup}")),
         ["f=1 union select 2"]
+    );
+    let fetch = "0014command=ls-refs\n0014agent=git/2.47.3\n0016object-format=sha1\n0009peel\n\
+        001bref-prefix refs/heads/\n001aref-prefix refs/tags/\n0000";
+    assert_eq!(
+        fields(
+            &[("Content-Type", "application/x-git-upload-pack-request")],
+            fetch
+        ),
+        [""; 0]
     );
     // Posted as a message, the same text is one value.
     assert_eq!(
