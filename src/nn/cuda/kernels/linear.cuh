@@ -20,7 +20,7 @@ KERNEL activate(float *values, const float *__restrict__ bias, float *slopes, in
 }
 
 // Takes a gradient back through the activation, rounds it to bf16, and sums it for the bias.
-KERNEL activate_back(const float *__restrict__ gradient, const float *__restrict__ slopes, bf16 *__restrict__ narrowed,
+KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) activate_back(const float *__restrict__ gradient, const float *__restrict__ slopes, bf16 *__restrict__ narrowed,
                      float *of_bias, int rows, int width) {
     float sum = 0;
     if (tile_column() < width) {

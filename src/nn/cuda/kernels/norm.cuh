@@ -52,7 +52,7 @@ KERNEL normalise_back(const float *__restrict__ gradient, const float *__restric
     }
 }
 
-KERNEL normalise_back_weights(const float *__restrict__ gradient, const float *__restrict__ standardised,
+KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) normalise_back_weights(const float *__restrict__ gradient, const float *__restrict__ standardised,
                               float *of_scale, float *of_shift, int rows, int width) {
     float scale = 0, shift = 0;
     if (tile_column() < width) {
