@@ -26,11 +26,13 @@ pub fn masked_path(path: &str) -> String {
 
 /// A field's name for a message. Where a body does not parse, a name may be a piece of its values.
 pub fn masked_name(name: &str) -> Cow<'_, str> {
+    /// A quoted key, or several lines.
+    static TORN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"["']\s*(:|=>)|\n"#));
     let is_usual = |c: char| c.is_alphanumeric() || "_-.[]@$/".contains(c);
     let may_be_token = |key: &str| {
         key.starts_with("eyJ") || (key.len() >= 12 && key.contains(|c: char| c.is_ascii_digit()))
     };
-    if name.contains(['"', '\'', '=', '{', '\n']) {
+    if TORN.is_match(name) {
         MASK.into()
     } else if name.chars().all(is_usual) && !name.split('.').any(may_be_token) {
         name.into()

@@ -256,6 +256,8 @@ fn messages_hold_no_secret() {
     for name in [
         r#"{"pwd":"tulip9931","q":"a"#,
         "pwd: tulip9931",
+        "{'p': 'tulip9931",
+        r#"<user password="tulip9931" q"#,
         "eyJhbGciOiJub25lIn0.eyJhIjoxfQ.tulip9931",
     ] {
         assert!(!masked_name(name).contains("tulip"), "{name}");
@@ -264,6 +266,7 @@ fn messages_hold_no_secret() {
         "user[password]",
         "order.deliveryInstructions.@lang",
         "first name",
+        r#"<img src=x onerror="alert(1)">"#,
     ] {
         assert_eq!(masked_name(name), name);
     }

@@ -41,7 +41,7 @@ impl Request {
         } else {
             Cow::Borrowed(self.body.as_bytes())
         };
-        let body = Body::read_coded(self, &[], &mut &*bytes, limits, is_excluded, &|_| true);
+        let body = Body::read_coded(self, None, &mut &*bytes, limits, is_excluded, &|_| true);
         self.parse_with(&body, limits, is_excluded)
     }
 

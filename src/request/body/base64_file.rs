@@ -20,6 +20,8 @@ const SHORTEST_IN_DATA_URL: usize = 32;
 const LEAST_VARIETY: usize = 8;
 /// Encoders wrap at 60, 64 or 76 symbols. Shorter lines are words.
 const SHORTEST_LINE: usize = 60;
+/// More blanks and padding in a row end a run, so that they count as text.
+const MOST_BLANKS: usize = 256;
 
 /// How JSON, forms and XML write the symbols that they escape.
 const ESCAPES: [(&[u8], u8); 15] = [
@@ -55,6 +57,11 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .expect("the pattern is valid")
 });
+
+pub fn is_data_url(value: &mut Input) -> bool {
+    let found = PREFIX.captures(value.peek(256));
+    found.is_some_and(|found| found.get(1).is_some())
+}
 
 /// Whether this text is worth reading field by field for files.
 pub fn may_be_in(text: &[u8]) -> bool {
@@ -121,6 +128,7 @@ struct Symbols<'i, 'a> {
     input: &'i mut Input<'a>,
     /// The symbols since the last line break.
     line: usize,
+    blanks: usize,
     is_padded: bool,
 }
 
@@ -129,6 +137,7 @@ impl<'i, 'a> Symbols<'i, 'a> {
         Self {
             input,
             line: 0,
+            blanks: 0,
             is_padded: false,
         }
     }
@@ -136,16 +145,21 @@ impl<'i, 'a> Symbols<'i, 'a> {
     /// The next `count`, or fewer at the end of the run.
     fn take(&mut self, count: usize) -> Vec<u8> {
         let mut symbols = Vec::with_capacity(count);
-        while symbols.len() < count {
+        while symbols.len() < count && self.blanks < MOST_BLANKS {
             let window = self.input.peek(count - symbols.len());
-            let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
+            let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
             let plain = window.iter().take_while(is_plain).count();
             if plain > 0 && !self.is_padded {
-                symbols.extend(&window[..plain]);
-                self.line += plain;
+                symbols.extend(window[..plain].iter().map(|&symbol| match symbol {
+                    b'-' => b'+',
+                    b'_' => b'/',
+                    _ => symbol,
+                }));
+                (self.line, self.blanks) = (self.line + plain, 0);
                 self.input.consume(plain);
                 continue;
             }
+            self.blanks += 1;
             let (symbol, length) = self.next_mark();
             match symbol {
                 b'=' => self.is_padded = true,
@@ -156,7 +170,7 @@ impl<'i, 'a> Symbols<'i, 'a> {
                 b' ' | b'\t' if self.line == 0 => {}
                 b'+' | b'/' if !self.is_padded => {
                     symbols.push(symbol);
-                    self.line += 1;
+                    (self.line, self.blanks) = (self.line + 1, 0);
                 }
                 _ => break,
             }
@@ -177,8 +191,6 @@ impl<'i, 'a> Symbols<'i, 'a> {
             })
         };
         match ahead.first() {
-            Some(b'-') => (b'+', 1),
-            Some(b'_') => (b'/', 1),
             Some(b'\r' | b'\n') => (b'\n', 1),
             Some(&mark @ (b'=' | b' ' | b'\t')) => (mark, 1),
             _ => escape().unwrap_or_default(),

@@ -160,7 +160,15 @@ impl Reader<'_> {
             self.keep(written, kept);
             let length = written.len();
             input.consume(length);
-            self.read_value(&mut input.until_byte(b'&'), &name, kept);
+            // A plus is a space, so words are no base64. Pages often leave it raw in a data URL.
+            let end = if base64_file::is_data_url(input) {
+                b'&'
+            } else {
+                b'+'
+            };
+            let is_end = move |window: &[u8]| memchr::memchr2(end, b'&', window);
+            self.read_value(&mut input.until(0, is_end), &name, kept);
+            self.copy(&mut input.until_byte(b'&'), kept);
             if input.accept(b"&") {
                 self.keep(b"&", kept);
             }

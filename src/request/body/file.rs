@@ -32,6 +32,8 @@ const SMALLEST_FILE: usize = 256;
 const CONTEXT: usize = 48;
 /// More different signs than these are decoys for one that would go unjudged.
 const MAX_SIGNS: usize = 128;
+/// The same with repeats, which compress to nothing and each take time.
+const MAX_MATCHES: usize = 4096;
 const SCAN_BYTES: usize = 32 << 10;
 /// A verdict names this many files, and adds the others' bytes to the last.
 const MAX_SKIPPED: usize = 64;
@@ -41,6 +43,7 @@ pub struct Allowance {
     /// Twice the text limit: one for the first files, and one for a start of each later one.
     text_left: usize,
     signs: HashSet<String>,
+    matches: usize,
 }
 
 impl Allowance {
@@ -48,6 +51,7 @@ impl Allowance {
         Self {
             text_left: limits.max_text_bytes.saturating_mul(2),
             signs: HashSet::default(),
+            matches: 0,
         }
     }
 }
@@ -242,14 +246,15 @@ impl Reader<'_> {
     fn add_text(&mut self, name: &str, text: String) {
         self.files.text_left = self.files.text_left.saturating_sub(text.len());
         let line = text.trim_ascii();
-        let is_one_line = !line.contains('\n') && !xml::begins_file(line);
+        let is_xml = xml::begins_file(line);
+        let is_one_line = !line.contains('\n') && !(is_xml && xml::is_page(line));
         let longest = if json::is_document(line) {
             LONGEST_BLOB
         } else {
             LONGEST_VALUE
         };
         let is_value = is_one_line && line.len() <= longest;
-        if is_one_line && !is_value && !json::begins_documents(line) {
+        if is_one_line && !is_value && !is_xml && !json::begins_documents(line) {
             // Padding comes before or after an attack.
             let last = line.ceil_char_boundary(line.len() - LINE_END);
             for end in [&line[..line.floor_char_boundary(LINE_END)], &line[last..]] {
@@ -289,7 +294,8 @@ impl Reader<'_> {
     /// Adds the text around each sign of attack.
     pub(super) fn search(&mut self, bytes: &[u8], name: &str) {
         for sign in signs::find(bytes) {
-            if self.files.signs.len() == MAX_SIGNS {
+            self.files.matches += 1;
+            if self.files.signs.len() == MAX_SIGNS || self.files.matches > MAX_MATCHES {
                 return self.leave_unread(Unread::TooMuchText);
             }
             let before = bytes[..sign.start].iter().rev().take(CONTEXT);

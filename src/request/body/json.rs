@@ -26,7 +26,9 @@ impl Reader<'_> {
         declared: Declared,
         kept: &mut Kept,
     ) -> bool {
-        let may_be_file = declared.role == Role::Body && !declared.is_document();
+        // Under compression, following it to its end would cost far more than was sent.
+        let may_be_file =
+            declared.role == Role::Body && !declared.is_document() && self.layers == 0;
         let start = may_be_file.then(|| input.peek(self.limits.max_text_bytes).to_vec());
         let before = (self.text_left, self.body.unread);
         let is_closed = self.follow_json(input, declared.name, may_be_file, kept);

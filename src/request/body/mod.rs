@@ -108,6 +108,7 @@ struct Reader<'a> {
     meter: &'a Meter<'a>,
     /// Text and XML are files if they are put somewhere, and calls if they are posted.
     is_put: bool,
+    is_converted: bool,
     /// The bytes that documents, fields and the parts' headers may still take.
     text_left: usize,
     files: file::Allowance,
@@ -126,12 +127,14 @@ impl Body {
     ) -> Self {
         let codings = request.headers_named("content-encoding");
         let codings: Vec<_> = codings.flat_map(|list| list.split(',')).collect();
-        Self::read_coded(request, &codings, source, limits, is_excluded, reserve)
+        let codings = Some(codings.as_slice());
+        Self::read_coded(request, codings, source, limits, is_excluded, reserve)
     }
 
+    /// Without `codings` the body is a record's: decompressed and converted, whatever it declares.
     pub(super) fn read_coded(
         request: &Request,
-        codings: &[&str],
+        codings: Option<&[&str]>,
         source: &mut dyn Read,
         limits: &Limits,
         is_excluded: Exclude,
@@ -143,6 +146,7 @@ impl Body {
             is_excluded,
             meter,
             is_put: request.method == "PUT",
+            is_converted: codings.is_none(),
             text_left: limits.max_text_bytes,
             files: file::Allowance::new(limits),
             layers: 0,
@@ -161,6 +165,7 @@ impl Body {
             }
         }
         let mut source = meter.counting(source);
+        let codings = codings.unwrap_or_default();
         reader.decode(&mut Input::new(&mut source), codings, declared);
         reader.body
     }
@@ -172,29 +177,26 @@ impl Body {
         for content in self.contents {
             let (name, value) = match content {
                 Content::Document { text, .. } if boundary.is_none() => return text,
-                Content::Document { text, .. } => (String::new(), text),
-                Content::Field(field) if field.location == Location::Body => {
+                // What has no name may be a secret whose name was lost.
+                Content::Field(field)
+                    if field.location == Location::Body && !field.name.is_empty() =>
+                {
                     (field.name, field.value)
                 }
-                Content::File {
-                    name, text: whole, ..
-                } if boundary.is_none() && name.is_empty() && text.is_empty() => {
-                    text = whole;
-                    continue;
-                }
-                Content::Field(_) | Content::File { .. } => continue,
+                _ => continue,
             };
             let (boundary, name) = (boundary.unwrap_or_default(), name.replace('"', "%22"));
             let head = format!("Content-Disposition: form-data; name=\"{name}\"");
             let _ = write!(text, "--{boundary}\r\n{head}\r\n\r\n{value}\r\n");
         }
-        boundary.map_or(text.clone(), |boundary| format!("{text}--{boundary}--\r\n"))
+        boundary.map_or_default(|boundary| format!("{text}--{boundary}--\r\n"))
     }
 }
 
 impl Reader<'_> {
     /// Reads content whose declared encodings have been taken off.
-    fn read(&mut self, input: &mut Input, declared: Declared) {
+    fn read(&mut self, input: &mut Input, mut declared: Declared) {
+        declared.charset.take_if(|_| self.is_converted);
         if input.next_byte().is_none() && declared.role != Role::Field {
             return;
         }

@@ -469,6 +469,49 @@ fn a_file_in_base64_leaves_the_rest_of_its_document() {
 }
 
 #[test]
+fn words_in_a_form_are_no_base64() {
+    let file = STANDARD.encode(noise(3000));
+    let escaped = file.replace('+', "%2B");
+    for body in [
+        format!("id=1+or+true+--+{escaped}"),
+        format!("id={escaped}+or+true+--+{escaped}"),
+        format!("id={}1+or+true", "plain+words+1234+".repeat(100)),
+    ] {
+        assert!(shows(&read(&[FORM], body), " or true"));
+    }
+    let body = format!("photo=data:image/png;base64,{file}&t=text");
+    assert_eq!(fields(&[FORM], body), ["photo=", "t=text"]);
+}
+
+#[test]
+fn what_compresses_to_nothing_is_not_followed_far() {
+    let file = STANDARD.encode(noise(3000));
+    for (declared, body) in [
+        (BINARY, join(&[&noise(3000), &"\0<script>".repeat(9000)])),
+        (BINARY, format!("[{}", "1,".repeat(1 << 20)).into()),
+        (
+            JSON,
+            format!(r#"["{file}{}"]"#, r"\n".repeat(1 << 20)).into(),
+        ),
+    ] {
+        let parsed = read(
+            &[declared, ("Content-Encoding", "gzip")],
+            packed("gzip", body),
+        );
+        assert_eq!(parsed.unread, Some(Unread::TooMuchText));
+    }
+}
+
+#[test]
+fn a_record_is_text_whatever_charset_it_was_sent_in() {
+    let request = Request::new("POST", "/")
+        .with_header("Content-Type", "application/json; charset=utf-16")
+        .with_body(r#"{"t": "text"}"#);
+    let parsed = request.parse();
+    assert!(parsed.unread.is_none() && shows(&parsed, "text"));
+}
+
+#[test]
 fn an_excluded_field_counts_toward_no_limit() {
     let page = "Some <b>words</b> here. ".repeat(50_000);
     let list = format!("{}1", "1,".repeat(100_000));
@@ -596,6 +639,15 @@ fn a_sample_parses_as_its_request_did_but_for_files() {
         fields(&[MULTIPART], read.into_text(&request)),
         ["f=a.png", "t=text"]
     );
+    let (request, limits) = (Request::new("PUT", "/"), Limits::default());
+    let read = Body::read(
+        &request,
+        &mut &b"private"[..],
+        &limits,
+        &|_, _| false,
+        &|_| true,
+    );
+    assert_eq!(read.into_text(&request), "");
 }
 
 proptest! {
