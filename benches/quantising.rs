@@ -25,6 +25,7 @@ fn main() -> Result<()> {
         threshold,
         ..
     } = Bundle::from_files(&stored.files, &Device::Cpu)?;
+    let threshold = threshold.probability();
     // Weights that can be trained are never quantised.
     let weights = Weights::trainable(served.weights.clone(), nn::random(0, 0), &Device::Cpu);
     let exact = Model::load(served.config.clone(), served.tokenizers.clone(), weights)?;

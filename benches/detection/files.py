@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import robustness
-from runs import Json, Runs, read, share
+from runs import Json, Runs, is_blocked, read, share
 
 KINDS = ["csv", "gif", "jpg", "json", "md", "png", "svg", "ttf", "txt", "xml", "yaml", "zip"]
 FILES_OF_A_KIND = 50
@@ -28,12 +28,12 @@ def upload(content: str) -> Json:
 
 
 def blocked(runs: Runs, model: Path, records: list[Json]) -> list[bool]:
-    return [verdict["malicious"] or "reason" in verdict for verdict in runs.scan(model, records)]
+    return list(map(is_blocked, runs.scan(model, records)))
 
 
 def attacks(runs: Runs, model: Path, data: Path) -> None:
     records = [record for record in read(data) if record["label"] == "malicious"]
-    caught = [r for r, is_blocked in zip(records, blocked(runs, model, records)) if is_blocked]
+    caught = [r for r, is_caught in zip(records, blocked(runs, model, records)) if is_caught]
     values = [robustness.fields_of(record)[0][1] for record in caught]
     table = "".join(f"{row},Ann Lee,{row % 97}.50\n" for row in range(100))
     notes = '# Notes\n\nIt\'s *one* of <b>these</b> (see `a/b`): "x" & y = {z};\n' * 10

@@ -6,11 +6,12 @@ import json
 import random
 import re
 import uuid
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from runs import Json, Runs, share
+from runs import Json, Runs, is_blocked, share
 
 Fields = list[tuple[str, str]]
 FILLER = "the quick brown fox jumps over the lazy dog " * 187
@@ -72,6 +73,39 @@ def planted(hosts: list[Json], values: list[str]) -> list[Json]:
     return records
 
 
+def moved(hosts: list[Json], attacks: list[Json]) -> list[Json]:
+    """The longest query or form value of each attack that has one, added to a host's query."""
+    chance, records = random.Random(0), []
+    for attack in attacks:
+        headers = {name.lower(): value for name, value in attack["headers"].items()}
+        is_form = "urlencoded" in headers.get("content-type", "")
+        fields = fields_of(attack if is_form else attack | {"body": ""})
+        fields += fields_of({"url": headers.get("referer", "")})
+        value = max((value for _, value in fields), key=len, default="")
+        if len(value) > len("Submit"):
+            host = chance.choice([host for host in hosts if "=" in host["url"]])
+            name = chance.choice(fields_of(host | {"body": ""}) or [("q", "")])[0]
+            url = f"{host['url']}&{urlencode({name: value.encode('latin-1', 'replace')})}"
+            records.append(host | {"url": url, "label": "malicious"})
+    return records
+
+
+def defused(attacks: list[Json]) -> list[Json]:
+    """A request with an ordinary value for each path that several attacks share."""
+    paths = Counter(urlsplit(attack["url"]).path for attack in attacks)
+    shared = [path for path, count in paths.items() if count > 2]
+    values = ["7", "tea", "Ann Lee", "192.0.2.1"]
+    return [{"method": "GET", "url": f"{p}?{urlencode({'id': v})}"} for p in shared for v in values]
+
+
+def long_posts() -> list[Json]:
+    """Posts of 50 KB, from the words of the licences that Debian installs."""
+    texts = (path.read_text() for path in sorted(Path("/usr/share/common-licenses").iterdir()))
+    words, chance = re.findall("[A-Za-z]+", " ".join(texts)), random.Random(0)
+    posts = (" ".join(chance.choices(words, k=12_000))[:50_000] for _ in range(100))
+    return [{"method": "POST", "url": "/posts", "body": json.dumps({"text": p})} for p in posts]
+
+
 def token(chance: random.Random, size: int) -> str:
     return base64.urlsafe_b64encode(chance.randbytes(size)).decode().rstrip("=")
 
@@ -122,7 +156,7 @@ def hard_cases() -> list[Json]:
 
 
 def report_flagged(title: str, runs: Runs, models: list[Path], records: list[Json]) -> None:
-    flagged = [sum(v["malicious"] for v in runs.scan(model, records)) for model in models]
+    flagged = [sum(map(is_blocked, runs.scan(model, records))) for model in models]
     print(f"Flagged with {title}: {share(flagged, len(records))}", flush=True)
 
 

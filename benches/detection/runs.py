@@ -22,7 +22,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 def read(path: Path) -> list[Json]:
-    with gzip.open(path, "rt") as lines:
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as lines:
         return [json.loads(line) for line in lines]
 
 
@@ -58,6 +58,10 @@ class Runs:
     def scan(self, model: Path, records: Iterable[Json]) -> list[Json]:
         lines = parapet("scan", "--json", "--model", model, self.write(records))
         return [json.loads(line) for line in lines.splitlines()]
+
+
+def is_blocked(verdict: Json) -> bool:
+    return verdict["malicious"] or "reason" in verdict
 
 
 def evaluate(model: Path, data: object) -> Json:

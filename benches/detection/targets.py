@@ -4,11 +4,23 @@ DATA is a folder of the public data sets as gzipped JSON Lines, laid out as that
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
+import modsecurity
 import robustness
 from runs import Json, Runs, arguments, evaluate, read, share
+
+REAL_TRAFFIC = [
+    "web/same-sites-dev",
+    "web/other-sites-dev",
+    "apps/ordinary-dev",
+    "site-log/test",
+    "web/attacks-dev",
+    "apps/attacks-dev",
+    "srbh2020/attacks-test",
+]
 
 
 class Targets:
@@ -16,7 +28,8 @@ class Targets:
         self.runs, self.data, self.seeds = runs, data, range(seeds)
 
     def file(self, name: str) -> Path:
-        return self.data / f"{name}.jsonl.gz"
+        plain = self.data / f"{name}.jsonl"
+        return plain if plain.exists() else self.data / f"{name}.jsonl.gz"
 
     def trained(self, data: Path, *options: object) -> list[Path]:
         return [self.runs.train(data, "--seed", seed, *options) for seed in self.seeds]
@@ -101,25 +114,50 @@ class Targets:
         benign = [r for r in read(self.file("httpparams/test")) if r["label"] == "benign"]
         robustness.with_live_headers(self.runs, models, benign[::4])
 
-    def site_log(self) -> None:
-        donors = ("--graft", "builtin", "--graft", self.file("httpparams/train"))
-        models = self.augmented("site-log/train", *donors)
-        self.report("Access log with grafts, the later log", models, "site-log/test")
-        self.report("Access log with grafts, SR-BH", models, "srbh2020/attacks-test")
+    def on_real_traffic(self, title: str, models: list[Path]) -> None:
+        for name in REAL_TRAFFIC:
+            self.report(f"{title}, {name}", models, name)
+        hosts, attacks = read(self.file("web/same-sites-dev")), read(self.file("web/attacks-dev"))
+        moved = self.runs.write(robustness.moved(hosts, attacks))
+        self.report(f"{title}, web attacks in the sites' own requests", models, moved)
+        injections = [r for r in read(self.file("httpparams/test")) if r.get("attack") == "sqli"]
+        self.report(f"{title}, HttpParams' SQL injection", models, self.runs.write(injections))
+        injections = [r for r in read(self.file("atrdf2023/test")) if "SQL" in r.get("attack", "")]
+        self.report(f"{title}, ATRDF's SQL injection", models, self.runs.write(injections))
+        flagged = partial(robustness.report_flagged, runs=self.runs, models=models)
+        flagged("ordinary values at the attacks' paths", records=robustness.defused(attacks))
+        flagged("50 KB of plain words", records=robustness.long_posts())
         robustness.with_hard_values(self.runs, models)
         robustness.with_live_headers(self.runs, models, read(self.file("site-log/test")))
         values = self.attack_values("sqli", "xss", "cmdi", "path-traversal")
-        robustness.hidden(self.runs, models, values[::8])
+        robustness.hidden(self.runs, models, values[::40])
+
+    def builtin(self) -> None:
+        self.on_real_traffic("builtin", [Path("builtin")])
+
+    def site(self, name: str) -> None:
+        log = self.file(f"{name}/train")
+        models = [self.runs.train("--benign", log, "--seed", seed) for seed in self.seeds]
+        self.on_real_traffic(f"Trained on {name}", models)
+
+    def peer(self) -> None:
+        with modsecurity.started() as server:
+            for name in REAL_TRAFFIC:
+                blocked = [modsecurity.blocks(server, record) for record in read(self.file(name))]
+                print(f"ModSecurity, {name}: {share([sum(blocked)], len(blocked))}", flush=True)
 
 
 ROWS: dict[str, Callable[[Targets], None]] = {
+    "builtin": Targets.builtin,
+    "site-log": lambda targets: targets.site("site-log"),
+    "web": lambda targets: targets.site("web"),
+    "modsecurity": Targets.peer,
     "strict": Targets.strict,
     "paper": Targets.paper,
     "few-shot": Targets.few_shot,
     "ood": Targets.ood,
     "atrdf": Targets.atrdf,
     "httpparams": Targets.httpparams,
-    "site-log": Targets.site_log,
     "strict-augmented": Targets.strict_augmented,
 }
 

@@ -79,7 +79,8 @@ fn main() -> Result<()> {
         .iter()
         .map(|record| Example::new(record, Layout::Set))
         .collect();
-    let start = Start::new(&settings, Layout::Set, &examples)?;
+    let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
+    let start = Start::new(&settings, Layout::Set, &readings)?;
     // Speed does not depend on the weights' values, so they are left untrained.
     let model = untrained(&start, &device)?;
 

@@ -84,8 +84,8 @@ pub struct ModelSource {
     /// Follows the latest model of this training job that passed its gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub training_job_ref: Option<Reference>,
-    /// The bundle at this URL, whatever a gate said of it.
-    #[schemars(length(max = 1024), transform = &rules::BUCKET_URL)]
+    /// The bundle at this URL, whatever a gate said of it, or `builtin` for the general model.
+    #[schemars(length(max = 1024), transform = &rules::MODEL_URL)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// The digest that the bundle at `url` must have.

@@ -24,6 +24,11 @@ pub static BUCKET_URL: Rule = Rule {
     test: Test::Matches(r"^(s3|gs|az)://[\w.-]+(/[^?#]*)?$"),
 };
 
+pub static MODEL_URL: Rule = Rule {
+    message: "use builtin, or s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without credentials",
+    test: Test::Matches(r"^(builtin|(s3|gs|az)://[\w.-]+(/[^?#]*)?)$"),
+};
+
 pub static SOURCE_URL: Rule = Rule {
     message: "use s3://, gs://, az:// or https:// without credentials, builtin:sample, or a path",
     test: Test::Matches(
@@ -123,9 +128,15 @@ pub static DIGEST_NEEDS_URL: Rule = Rule {
 
 pub static URL_NEEDS_STORAGE: Rule = Rule {
     message: "with model.url, say in spec.storage how to reach it ({} for a cloud identity)",
-    test: Test::Expression("!has(self.model.url) || has(self.storage)", |spec| {
-        spec["model"]["url"].is_null() || !spec["storage"].is_null()
-    }),
+    test: Test::Expression(
+        "!has(self.model.url) || self.model.url == 'builtin' || has(self.storage)",
+        |spec| {
+            spec["model"]["url"]
+                .as_str()
+                .is_none_or(|url| url == "builtin")
+                || !spec["storage"].is_null()
+        },
+    ),
 };
 
 pub static REPLICA_RANGE: Rule = Rule {
@@ -137,6 +148,7 @@ pub static REPLICA_RANGE: Rule = Rule {
 
 static ALL: &[&Rule] = &[
     &BUCKET_URL,
+    &MODEL_URL,
     &SOURCE_URL,
     &PATH_IN_CLAIM,
     &ENDPOINT,

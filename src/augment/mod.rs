@@ -5,26 +5,33 @@
 
 mod bleu;
 mod giaad;
-pub mod graft;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::giaad::Giaad;
-use crate::dataset::{self, Record, Source};
+use crate::dataset::{Record, Split};
+use crate::model::{BUILTIN, json_file};
 use crate::nn::Device;
+use crate::plant::{self, Payloads};
 use crate::progress::Progress;
-use crate::redact::replace_secrets;
-use crate::settings::{AugmentationSettings, GraftSettings};
+use crate::settings::AugmentationSettings;
 use crate::store::Files;
 
-const GRAFTS: &str = "grafts.json";
+const GRAFTING: &str = "grafting.json";
 
 pub struct Augmenter {
-    giaad: Giaad,
-    /// Grafting is quick and may need donors from elsewhere, so it is done once, with the training.
-    grafts: Vec<Record>,
+    giaad: Option<Giaad>,
+    grafting: Grafting,
+}
+
+/// All that grafting needs besides the records. Donors may lie elsewhere, so their values are kept.
+#[derive(Deserialize, Serialize)]
+struct Grafting {
+    payloads: Option<Payloads>,
+    pairs: Option<usize>,
+    seed: u64,
 }
 
 /// One of `count` consecutive parts of the work.
@@ -42,19 +49,6 @@ impl Shard {
     }
 }
 
-/// The requests at the donor URLs, with stand-ins for their secrets. Blocks.
-pub fn read_donors(settings: &GraftSettings, progress: &Progress) -> Result<Vec<Record>> {
-    let sources = settings.donor_urls().map(|url| Source::open(url, None));
-    let read = sources
-        .collect::<Result<Vec<_>>>()
-        .and_then(|sources| dataset::read(&sources, progress));
-    let mut donated = read.context("reading the donors")?;
-    for record in &mut donated {
-        replace_secrets(&mut record.request);
-    }
-    Ok(donated)
-}
-
 impl Augmenter {
     /// Learns from records that are split already. Blocks, and needs a Tokio runtime if the
     /// settings name donors or a pretrained encoder.
@@ -64,11 +58,25 @@ impl Augmenter {
         device: &Device,
         progress: &Progress,
     ) -> Result<Self> {
-        let donated = read_donors(&settings.graft, progress)?;
-        let grafts = graft::graft(records, &donated, &settings.graft, settings.seed.into())?;
+        let donors = &settings.graft.donors;
+        let donated = plant::read_donors(donors, progress)?;
+        let training: Vec<_> = records
+            .iter()
+            .filter(|record| record.split == Some(Split::Train))
+            .collect();
+        let uses_grammar = donors.iter().any(|donor| donor == BUILTIN);
+        let payloads =
+            (!donors.is_empty()).then(|| Payloads::new(uses_grammar, &donated, &training));
+        let grafting = Grafting {
+            payloads: payloads.transpose()?,
+            pairs: settings.graft.pairs.map(|pairs| pairs as usize),
+            seed: settings.seed.into(),
+        };
+        let giaad = (settings.giaad != Some(false))
+            .then(|| Giaad::train(records, settings, device, progress));
         Ok(Self {
-            giaad: Giaad::train(records, settings, device, progress)?,
-            grafts,
+            giaad: giaad.transpose()?,
+            grafting,
         })
     }
 
@@ -85,23 +93,40 @@ impl Augmenter {
             shard.index,
             shard.count
         );
-        let mut generated = self.giaad.generate(records, shard, progress)?;
+        let mut generated = match &self.giaad {
+            Some(giaad) => giaad.generate(records, shard, progress)?,
+            None => Vec::new(),
+        };
+        // Grafting is quick, so one shard does all of it.
         if shard.index + 1 == shard.count {
-            generated.extend_from_slice(&self.grafts);
+            let Grafting {
+                payloads,
+                pairs,
+                seed,
+            } = &self.grafting;
+            progress.begin("grafting", 0);
+            generated.extend(plant::graft(records, payloads.clone(), *pairs, *seed));
         }
         Ok(generated)
     }
 
     pub fn to_files(&self) -> Result<Files> {
-        let mut files = self.giaad.to_files()?;
-        files.insert(GRAFTS.into(), serde_json::to_vec(&self.grafts)?.into());
+        let mut files = self
+            .giaad
+            .as_ref()
+            .map(Giaad::to_files)
+            .transpose()?
+            .unwrap_or_default();
+        files.insert(GRAFTING.into(), serde_json::to_vec(&self.grafting)?.into());
         Ok(files)
     }
 
     pub fn from_files(files: &Files, device: &Device) -> Result<Self> {
         Ok(Self {
-            giaad: Giaad::from_files(files, device)?,
-            grafts: crate::model::json_file(files, GRAFTS)?,
+            giaad: (files.len() > 1)
+                .then(|| Giaad::from_files(files, device))
+                .transpose()?,
+            grafting: json_file(files, GRAFTING)?,
         })
     }
 }
@@ -139,7 +164,7 @@ pub fn summarize(originals: &[Record], generated: &[Record]) -> Summary {
     Summary {
         rows: originals.len() + generated.len(),
         generated: generated.len(),
-        grafted: made_by(graft::STRATEGY).count(),
+        grafted: made_by(plant::STRATEGY).count(),
         bleu: bleu::bleu(pairs),
     }
 }

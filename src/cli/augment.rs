@@ -36,7 +36,7 @@ impl Augment {
         let inputs: Vec<_> = self
             .data
             .names()
-            .chain(self.settings.graft.donor_urls())
+            .chain(self.settings.graft.donors.iter().map(String::as_str))
             .map(String::from)
             .collect();
         let check = || check_for_requests(&out, inputs.iter().map(String::as_str));

@@ -19,7 +19,7 @@ pub struct Data {
     #[arg(long, value_name = "DATA")]
     malicious: Vec<String>,
     /// The column that holds a field, where its name is not a usual one. The fields are method,
-    /// url, query, body, headers, label, attack and header:NAME.
+    /// url, query, body, headers, label, attack, status and header:NAME.
     #[arg(long = "column", value_name = "FIELD=COLUMN")]
     columns: Vec<ColumnMapping>,
 }

@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::data::Data;
 use super::model::Model;
 use super::{blocking, terminal};
-use crate::model::Metrics;
+use crate::dataset;
+use crate::eval::{self, Evaluation};
+use crate::model::{Bundle, Metrics};
 use crate::progress::Progress;
-use crate::{dataset, train};
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -18,26 +19,37 @@ pub struct Eval {
     /// Print one JSON object, with rates as fractions.
     #[arg(long)]
     json: bool,
+    /// The score from which a request is flagged, in place of the model's own.
+    #[arg(long, value_parser = crate::settings::fraction)]
+    threshold: Option<f64>,
 }
 
 impl Eval {
     pub async fn run(self) -> Result<()> {
-        let detector = self.model.load(None).await?;
+        let detector = self.model.load(self.threshold).await?;
         let sources = self.data.sources()?;
         let watched = Progress::default();
         let progress = watched.clone();
         let work = blocking(move || {
-            train::evaluate(
-                detector.bundle(),
-                &dataset::read(&sources, &progress)?,
-                &progress,
-            )
+            let Bundle {
+                model, threshold, ..
+            } = detector.bundle();
+            let records = dataset::read(&sources, &progress)?;
+            let records = Vec::from_iter(&records);
+            let scored = eval::score(model, &records, &progress)?;
+            Ok(Evaluation::new(&records, &scored, *threshold))
         });
         let evaluation = terminal::showing(&watched, work).await?;
         if self.json {
             return terminal::print(&(serde_json::to_string(&evaluation)? + "\n"));
         }
         terminal::print(&describe(&evaluation.metrics))?;
+        if evaluation.unread > 0 {
+            terminal::print(&format!(
+                "{} requests were not wholly read, and count as flagged.\n",
+                evaluation.unread
+            ))?;
+        }
         if !evaluation.attacks.is_empty() {
             terminal::print("Recall by attack type:\n")?;
         }

@@ -158,15 +158,18 @@ fn table_entry(mut request: Request, place: &str, verdict: &Verdict) -> String {
             format!("path {}", parsed.url.split_once(' ').unwrap_or_default().1)
         }
         Some(guilty) => {
-            let mut parameters = parsed.parameters.iter();
-            let found = parameters.find(|found| {
+            // An array or a link gives several values under one name.
+            let found = parsed.parameters.iter().filter(|found| {
                 found.location == guilty.location && masked_name(&found.name) == guilty.name
             });
             format!(
                 "{} {} = {}",
                 guilty.location,
                 guilty.name,
-                found.map_or("", |found| &found.value)
+                found
+                    .map(|found| found.value.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         }
         None => verdict.reason.clone().unwrap_or_default(),

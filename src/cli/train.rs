@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use super::data::Data;
 use super::output::check_for_bundle;
 use super::{eval, signal::stoppable, terminal};
+use crate::eval::threshold;
 use crate::model::Bundle;
 use crate::progress::Progress;
 use crate::settings::{ModelSettings, Screening, TrainingSettings};
@@ -35,10 +36,13 @@ impl Train {
         let out = Location::open(&self.out)?;
         check_for_bundle(&out).await?;
         let report_file = out.join(report::FILE);
-        if let Some(teacher) = &self.training.teacher {
+        for input in [&self.training.teacher, &self.training.from]
+            .into_iter()
+            .flatten()
+        {
             ensure!(
-                !Location::open(teacher)?.is(&out),
-                "{out} is the teacher; choose another --out"
+                !Location::open(input)?.is(&out),
+                "{out} is among the inputs; choose another --out"
             );
         }
         let watched = Progress::default();
@@ -48,7 +52,7 @@ impl Train {
             let records = self
                 .data
                 .for_learning(self.screening, self.training.seed, &progress)?;
-            let mut bundle = train::train(
+            let mut trained = train::train(
                 &records,
                 &self.model,
                 &self.training,
@@ -56,14 +60,15 @@ impl Train {
                 &progress,
                 None,
             )?;
-            Bundle::check_learned(&bundle.metrics, self.model.architecture)
+            let bundle = &mut trained.bundle;
+            Bundle::check_learned(&bundle.metrics, bundle.lineage.model.architecture)
                 .map_err(anyhow::Error::msg)?;
             bundle
                 .lineage
                 .inputs
                 .insert("data".into(), store::digest(&dataset::encode(&records)?));
-            let report = report::render(&bundle, &records, &progress)?;
-            Ok((bundle, report))
+            let report = report::render(&trained)?;
+            Ok((trained.bundle, report))
         })
         .await?;
         check_for_bundle(&out).await?;
@@ -80,10 +85,15 @@ impl Train {
             ""
         };
         terminal::print(&format!(
-            "Wrote {} to {out}\nReport: {report_file}\nOn the {part} part{caveat}, at the threshold {:.4}:\n{}",
+            "Wrote {} to {out}\nReport: {report_file}\nOn the {part} part{caveat}, at the threshold {:.4}:\n{}{}\n",
             stored.digest,
-            bundle.threshold,
+            bundle.threshold.probability(),
             eval::describe(metrics),
+            bundle
+                .metrics
+                .calibration
+                .as_ref()
+                .map_or_default(threshold::explain),
         ))
     }
 }

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use serde::Serialize;
 
-use super::{Position, Record};
+use super::Record;
 use crate::request::Request;
 
-/// With fewer requests of a label than this, the held-back figures mean little.
+/// With fewer benign requests than this, the held-back figures mean little.
 const FEW: usize = 50;
 /// Headers are compared on this many requests of each label, spread over the input.
 const HEADER_SAMPLE: usize = 2048;
@@ -44,7 +44,6 @@ pub(super) struct Profiler {
     rows: [usize; 2],
     rows_by_source: Vec<[usize; 2]>,
     samples: [Vec<Vec<(String, String)>>; 2],
-    has_generated: bool,
     profile: Profile,
 }
 
@@ -55,7 +54,6 @@ impl Profiler {
 
     pub fn add(&mut self, record: &Record) {
         if record.origin.is_some() {
-            self.has_generated = true;
             return;
         }
         let label = usize::from(record.is_malicious());
@@ -77,13 +75,10 @@ impl Profiler {
         }
     }
 
-    pub fn set_aside(&mut self, request: Request, at: Position) {
+    pub fn set_aside(&mut self, request: Request, source: String) {
         self.profile.set_aside += 1;
         if self.profile.suspects.len() < MAX_LISTED {
-            self.profile.suspects.push(Suspect {
-                source: at.to_string(),
-                request,
-            });
+            self.profile.suspects.push(Suspect { source, request });
         }
     }
 
@@ -92,7 +87,7 @@ impl Profiler {
         let checks = [
             Self::suspects,
             Self::conflicts,
-            Self::few_of_a_label,
+            Self::few_benign,
             Self::telling_sources,
             Self::telling_headers,
             Self::duplicates,
@@ -140,21 +135,9 @@ impl Profiler {
         (count * 10 > rows).then(|| format!("{count} of {rows} requests are duplicates, so there is less to learn from than it seems"))
     }
 
-    fn few_of_a_label(&self) -> Option<String> {
-        match self.rows {
-            [benign, _] if benign < FEW => Some(format!(
-                "too few benign requests to learn what is normal: {benign}"
-            )),
-            _ if self.has_generated => None,
-            [_, 0] => Some(
-                "there are no attacks, so a model needs grafted ones or the architecture ood"
-                    .into(),
-            ),
-            [_, attacks] if attacks < FEW => Some(format!(
-                "too few attacks to learn from: {attacks}; graft more"
-            )),
-            _ => None,
-        }
+    fn few_benign(&self) -> Option<String> {
+        let [benign, _] = self.rows;
+        (benign < FEW).then(|| format!("too few benign requests to learn what is normal: {benign}"))
     }
 
     fn has_enough(&self) -> bool {

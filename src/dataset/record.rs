@@ -21,6 +21,9 @@ pub struct Record {
     /// The name of the parameter that holds the attack, or [`Record::PATH_CULPRIT`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<String>,
+    /// The status of the response. It helps to find scanners, and is never a model's input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
     /// Set on generated requests only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -44,6 +47,11 @@ impl Record {
         self.label == Some(Label::Malicious)
     }
 
+    /// Whether it is a benign request that somebody really sent.
+    pub fn is_traffic(&self) -> bool {
+        self.label == Some(Label::Benign) && self.origin.is_none()
+    }
+
     /// Records with the same key stay on one side of a split.
     pub fn group(&self) -> TwinKey {
         let origin = self.origin.as_ref();
@@ -57,6 +65,7 @@ impl Record {
             label: self.label,
             attack: self.attack.clone(),
             culprit: self.culprit.clone(),
+            status: None,
             origin: Some(Origin {
                 request: self.group(),
                 strategy: strategy.to_owned(),
@@ -119,6 +128,7 @@ struct Row {
     label: Option<Label>,
     attack: Option<String>,
     culprit: Option<String>,
+    status: Option<serde_json::Value>,
     origin: Option<Origin>,
     split: Option<Split>,
 }
@@ -135,10 +145,20 @@ impl From<Row> for Record {
             label: row.label,
             attack: row.attack.filter(|attack| !attack.is_empty()),
             culprit: row.culprit,
+            status: row
+                .status
+                .and_then(|status| http_status(status.to_string().trim_matches('"'))),
             origin: row.origin,
             split: row.split,
         }
     }
+}
+
+/// Nothing for other text, such as `-` or the 0 of a request that got no answer.
+pub(super) fn http_status(text: &str) -> Option<u16> {
+    text.parse()
+        .ok()
+        .filter(|status| (100..600).contains(status))
 }
 
 pub(super) fn any_label<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Label>, D::Error> {

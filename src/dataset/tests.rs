@@ -208,8 +208,11 @@ fn the_profile_warns_of_each_flaw_and_of_no_other() {
         ),
         (with("total,,"), Some("line 202: the URL is neither")),
         (
-            vec![(table(0..60, |row| format!("/{row},a,{}", row / 55)), None)],
-            Some("too few attacks to learn from: 5"),
+            vec![(
+                table(0..60, |row| format!("/{row},a,{}", (row / 5).min(1))),
+                None,
+            )],
+            Some("too few benign requests to learn what is normal: 5"),
         ),
         (
             vec![(
@@ -244,6 +247,49 @@ fn suspects_are_set_aside_only_from_a_source_that_is_benign_as_a_whole() {
     let listed = serde_json::to_string(&profile.suspects).unwrap();
     assert!(listed.contains("line 3") && listed.contains("../../x") && !listed.contains("hunter2"));
     assert_eq!(screened(&[(content, None)]).0.len(), 2);
+}
+
+#[test]
+fn scanners_are_set_aside_and_what_is_usual_or_was_only_blocked_is_kept() {
+    let embed = "%3Cscript+src%3D%22%2F%2Fcdn.example%2F#.js%22%3E%3C%2Fscript%3E";
+    let rows = [
+        ("/item?id=#", 200, 20, true),
+        ("/item?id=9#", 404, 1, true),
+        ("/favicon.ico", 404, 1, true),
+        ("/members?page=#", 403, 1, true),
+        (&format!("/editor?html={embed}"), 200, 8, true),
+        (&format!("/other-editor?html={embed}"), 403, 8, true),
+        ("/phpmyadmin/index.php", 404, 1, false),
+        ("/.env", 200, 8, false),
+        (&format!("/item?id={embed}"), 200, 1, false),
+        (
+            "/item?id=%3Cdetails+open+ontoggle%3Dconfirm(1)%3E",
+            200,
+            1,
+            false,
+        ),
+        (
+            "/editor?html=1%27+union+select+a,b+from+users--",
+            200,
+            1,
+            false,
+        ),
+    ];
+    let repeated = rows.iter().flat_map(|&(url, status, times, is_kept)| {
+        (0..times).map(move |number| (url.replace('#', &number.to_string()), status, is_kept))
+    });
+    let repeated: Vec<_> = repeated.collect();
+    let lines = repeated
+        .iter()
+        .map(|(url, status, _)| format!("{url}\t{status}\n"));
+    let log = std::iter::once("url\tstatus\n".to_owned())
+        .chain(lines)
+        .collect();
+    let (records, _) = screened(&[(log, Some(Label::Benign))]);
+    for (url, status, is_kept) in repeated {
+        let is_it = |record: &Record| record.request.url == url && record.status == Some(status);
+        assert_eq!(records.iter().any(is_it), is_kept, "{url} {status}");
+    }
 }
 
 #[test]

@@ -5,7 +5,6 @@
 //!                    └─ a Queue of batches for each weight ──┘
 //! ```
 
-mod cost;
 mod policy;
 mod queue;
 #[cfg(test)]
@@ -17,13 +16,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow};
-pub use cost::Prepared;
 pub use policy::Selection;
 pub use queue::Overloaded;
 use queue::Queue;
 pub use verdict::{ParameterWeight, Verdict};
 
-use crate::model::{Bundle, Cache, CacheCounts, WINDOW};
+use crate::model::{Bundle, Cache, CacheCounts, Prepared, WINDOW};
 use crate::nn;
 use crate::request::{Parsed, Request};
 
@@ -109,7 +107,7 @@ impl Detector {
 
     /// Takes time in proportion to the request, but far less than judging it.
     pub fn prepare(&self, request: Parsed) -> Prepared {
-        Prepared::new(request, &self.judge.bundle.model)
+        Prepared::new(request, &self.judge.bundle.model.reader)
     }
 
     /// Blocks until every request has its verdict.
@@ -176,8 +174,8 @@ impl Judge {
             .iter()
             .map(|text| format!("/{text}?{text}"))
             .chain(["/".into()]);
-        let requests =
-            urls.map(|url| Prepared::new(Request::new("GET", url).parse(), &self.bundle.model));
+        let requests = urls
+            .map(|url| Prepared::new(Request::new("GET", url).parse(), &self.bundle.model.reader));
         let requests: Vec<_> = requests.collect();
         self.judge_with(&requests.iter().collect::<Vec<_>>(), None)?;
         self.has_failed.store(false, Ordering::Relaxed);

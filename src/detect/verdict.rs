@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::Score;
+use crate::model::{Score, Threshold};
 use crate::redact::masked_name;
 use crate::request::{Location, Parsed, Skipped};
 
@@ -32,7 +32,12 @@ pub struct ParameterWeight {
 }
 
 impl Verdict {
-    pub(super) fn new(request: &Parsed, score: &Score, threshold: f32, model: String) -> Self {
+    pub(super) fn new(
+        request: &Parsed,
+        score: &Score,
+        threshold: Threshold,
+        model: String,
+    ) -> Self {
         let (path, shares) = (score.shares[0], &score.shares[1..]);
         let mut parameters: Vec<ParameterWeight> = Vec::with_capacity(shares.len() + 1);
         if shares.iter().all(|&share| share < path) {
@@ -60,7 +65,7 @@ impl Verdict {
         }
         parameters.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         Self {
-            malicious: score.probability >= threshold,
+            malicious: threshold.flags(score.logit),
             score: score.probability,
             model,
             parameters,

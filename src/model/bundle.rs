@@ -4,21 +4,22 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Metrics, Model};
+use super::{Config, Metrics, Model, Threshold};
 use crate::nn::{Device, Tensors, Weights};
+use crate::profile::SyntaxFields;
 use crate::settings::{Architecture, ModelSettings, TrainingSettings};
 use crate::store::Files;
 
 /// Raised whenever stored weights would score differently, which includes a change to the pieces.
-const FORMAT_VERSION: u32 = 1;
+/// Format 1 has neither syntax fields nor a threshold on logits.
+const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION: &str = "bundle.json";
 const TOKENIZERS: &str = "tokenizers.json";
 const WEIGHTS: &str = "model.safetensors";
 
 pub struct Bundle {
     pub model: Model,
-    /// A request is malicious when its score is at least this.
-    pub threshold: f32,
+    pub threshold: Threshold,
     pub metrics: BundleMetrics,
     pub lineage: Lineage,
 }
@@ -29,6 +30,31 @@ pub struct BundleMetrics {
     pub test: Option<Metrics>,
     /// Whether some of the attacks behind these figures were generated.
     pub synthetic: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
+}
+
+/// How a threshold came from real benign requests that were held back.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Calibration {
+    /// The fraction of ordinary requests that may be flagged.
+    pub budget: f64,
+    pub requests: u64,
+    pub flagged: u64,
+    /// The true fraction is at most this, with 95% confidence.
+    pub upper_bound: f64,
+    pub basis: Basis,
+}
+
+/// What decided a threshold.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub enum Basis {
+    /// The requests gave no reason to go above the lowest safe threshold.
+    Floor,
+    Budget,
+    /// Keeping to the budget would have let too many attacks pass.
+    Recall,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -57,6 +83,10 @@ struct Description {
     format_version: u32,
     config: Config,
     threshold: f32,
+    /// Decides, where it is given. The probability above is then for people to read.
+    threshold_logit: Option<Threshold>,
+    #[serde(default, skip_serializing_if = "SyntaxFields::is_empty")]
+    syntax_fields: SyntaxFields,
     metrics: BundleMetrics,
     lineage: Lineage,
 }
@@ -66,7 +96,9 @@ impl Bundle {
         let description = Description {
             format_version: FORMAT_VERSION,
             config: self.model.config.clone(),
-            threshold: self.threshold,
+            threshold: self.threshold.probability(),
+            threshold_logit: Some(self.threshold),
+            syntax_fields: self.model.reader.syntax_fields.clone(),
             metrics: self.metrics.clone(),
             lineage: self.lineage.clone(),
         };
@@ -85,6 +117,8 @@ impl Bundle {
         let Description {
             config,
             threshold,
+            threshold_logit,
+            syntax_fields,
             metrics,
             lineage,
             ..
@@ -109,14 +143,14 @@ impl Bundle {
         );
         model.check()?;
         Ok(Self {
-            model,
-            threshold,
+            model: model.with_syntax_fields(syntax_fields),
+            threshold: threshold_logit.unwrap_or_else(|| Threshold::from_probability(threshold)),
             metrics,
             lineage,
         })
     }
 
-    /// Refuses files that are more than a bundle of this format. A damaged one may be replaced.
+    /// Refuses files that are more than a bundle of a known format. A damaged one may be replaced.
     pub fn check_replaceable(files: &Files) -> Result<()> {
         ensure!(
             files.keys().eq([DESCRIPTION, WEIGHTS, TOKENIZERS]),
@@ -168,8 +202,8 @@ impl Bundle {
 fn check_version(description: &serde_json::Value) -> Result<()> {
     let version = &description["formatVersion"];
     ensure!(
-        *version == FORMAT_VERSION,
-        "the bundle has format {version}, and this release reads {FORMAT_VERSION}: upgrade Parapet"
+        (1..=FORMAT_VERSION).any(|known| *version == known),
+        "the bundle has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade Parapet"
     );
     Ok(())
 }

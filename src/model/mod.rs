@@ -6,9 +6,11 @@
 //!
 //! A piece is encoded alone, so a batch encodes each distinct one once and a server can cache it.
 
+mod builtin;
 mod bundle;
 mod cache;
 mod config;
+mod cost;
 mod hge;
 mod metrics;
 mod network;
@@ -16,16 +18,22 @@ mod pretrained;
 mod reading;
 mod roberta;
 mod score;
+mod threshold;
 mod tokenizer;
 mod wadbert;
 
-pub use bundle::{Bundle, BundleMetrics, Epoch, Lineage, json_file, weights_file};
+pub use builtin::{BUILTIN, builtin, bundle_digest, read_bundle};
+pub use bundle::{
+    Basis, Bundle, BundleMetrics, Calibration, Epoch, Lineage, json_file, weights_file,
+};
 pub use cache::{Cache, CacheCounts};
 pub use config::{ChannelConfig, Config, encoder_config};
+pub use cost::Prepared;
 pub use metrics::Metrics;
 pub use network::{Model, Votes};
 pub use pretrained::Pretrained;
-pub use reading::{Channel, Layout, Piece, Reading, WINDOW};
+pub use reading::{Channel, Layout, Piece, Reader, Reading, WINDOW};
 pub use roberta::{Classifier, LanguageModel};
 pub use score::Score;
+pub use threshold::{Threshold, sigmoid};
 pub use tokenizer::{Granularity, Sequences, Special, Token, Tokenizer, Tokenizers};

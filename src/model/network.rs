@@ -7,9 +7,10 @@ use foldhash::HashMap;
 
 use super::wadbert::WadbertChannel;
 use super::{
-    Channel, Classifier, Config, LanguageModel, Reading, Sequences, Tokenizer, Tokenizers,
+    Channel, Classifier, Config, LanguageModel, Reader, Reading, Sequences, Tokenizer, Tokenizers,
 };
 use crate::nn::{Device, Mix, Pass, Spans, Tensor, Tensors, Weights};
+use crate::profile::SyntaxFields;
 use crate::request::Parsed;
 use crate::settings::{OodScore, Pooling};
 
@@ -17,6 +18,7 @@ pub struct Model {
     pub config: Config,
     pub tokenizers: Tokenizers,
     pub weights: Tensors,
+    pub reader: Reader,
     pub(super) networks: Vec<(Channel, Network)>,
 }
 
@@ -139,11 +141,20 @@ impl Model {
             }
         };
         Ok(Self {
+            reader: Reader {
+                layout: config.layout(),
+                syntax_fields: SyntaxFields::default(),
+            },
             config,
             tokenizers,
             weights: weights.finish(),
             networks,
         })
+    }
+
+    pub fn with_syntax_fields(mut self, fields: SyntaxFields) -> Self {
+        self.reader.syntax_fields = fields;
+        self
     }
 
     /// Refuses a model that some request would make fail.
@@ -182,7 +193,7 @@ impl Model {
     }
 
     pub fn read(&self, request: &Parsed) -> Reading {
-        Reading::new(request, self.config.layout())
+        self.reader.read(request)
     }
 
     /// The whole forward pass, for training.

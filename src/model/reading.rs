@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::profile::{Route, SyntaxFields};
 use crate::request::{Location, Parameter, Parsed};
 
 /// The most characters in a piece. Even at four tokens each, they fit BERT's 512 positions.
@@ -15,8 +16,11 @@ const REPEATED_NAME: usize = 24;
 /// Stands for a session id, a hash or a UUID, whose digits say nothing and never come again.
 const IDENTIFIER: char = '\u{fffc}';
 const SHORTEST_IDENTIFIER: usize = 24;
+/// Begins each piece of one of the [`SyntaxFields`]. Where a request has it, its neighbour is read.
+const SYNTAX_MARK: char = '\u{1e}';
+const NEIGHBOUR_OF_MARK: &str = "\u{1f}";
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Channel {
     Url,
@@ -55,12 +59,68 @@ pub struct Piece {
     pub parts: std::range::Range<usize>,
 }
 
+/// All that decides which pieces a model makes of a request.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    pub layout: Layout,
+    pub syntax_fields: SyntaxFields,
+}
+
+impl Reader {
+    pub fn read(&self, request: &Parsed) -> Reading {
+        if self.syntax_fields.is_empty() {
+            return Reading::new(request, self.layout);
+        }
+        let route = Route::of(request);
+        self.read_marking(request, |parameter| {
+            self.syntax_fields.contains(route.field(parameter))
+        })
+    }
+
+    /// Reads as if the syntax fields were those that `is_marked` picks.
+    pub fn read_marking(
+        &self,
+        request: &Parsed,
+        is_marked: impl Fn(&Parameter) -> bool,
+    ) -> Reading {
+        Reading::with_texts(request, self.layout, |parameter| {
+            let (mut text, mut named) = parameter_text(parameter);
+            if !self.syntax_fields.is_empty() && text.contains(SYNTAX_MARK) {
+                text = text.replace(SYNTAX_MARK, NEIGHBOUR_OF_MARK);
+            }
+            if is_marked(parameter) {
+                text.insert(0, SYNTAX_MARK);
+                named += SYNTAX_MARK.len_utf8();
+            }
+            (text, named)
+        })
+    }
+}
+
 /// The pieces of one request.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Reading([Vec<Piece>; 2]);
 
 impl Reading {
     pub fn new(request: &Parsed, layout: Layout) -> Self {
+        Self::with_texts(request, layout, parameter_text)
+    }
+
+    /// Loose pieces, each a part of its own.
+    pub fn of_texts(texts: impl IntoIterator<Item = (Channel, String)>) -> Self {
+        let mut reading = Self::default();
+        for (part, (channel, text)) in texts.into_iter().enumerate() {
+            let parts = (part..part + 1).into();
+            reading.0[channel as usize].push(Piece { text, parts });
+        }
+        reading
+    }
+
+    fn with_texts(
+        request: &Parsed,
+        layout: Layout,
+        text_of: impl Fn(&Parameter) -> (String, usize),
+    ) -> Self {
         let url = (
             fold_identifiers(String::new(), &request.url),
             request.url.find(' ').map_or(0, |space| space + 1),
@@ -69,7 +129,7 @@ impl Reading {
             layout != Layout::LoggedParts || !is_left_out_of_logs(parameter)
         });
         let mut parts = std::iter::once((0, url))
-            .chain(parameters.map(|(part, parameter)| (part, parameter_text(parameter))));
+            .chain(parameters.map(|(part, parameter)| (part, text_of(parameter))));
         let (mut url, mut payload) = (Vec::new(), Vec::with_capacity(request.parameters.len() + 1));
         if let Layout::Set | Layout::Flat = layout {
             apart(parts.by_ref().take(1), &mut url);
@@ -100,6 +160,15 @@ impl Reading {
 
     pub fn all_pieces(&self) -> impl Iterator<Item = &Piece> {
         self.0.iter().flatten()
+    }
+
+    pub fn in_channels(&self) -> impl Iterator<Item = (Channel, &Piece)> {
+        let of = |channel| {
+            self.pieces(channel)
+                .iter()
+                .map(move |piece| (channel, piece))
+        };
+        of(Channel::Url).chain(of(Channel::Payload))
     }
 
     pub fn pieces(&self, channel: Channel) -> &[Piece] {

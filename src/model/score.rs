@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::cache::Features;
 use super::network::{Batch, Network};
+use super::threshold::sigmoid;
 use super::{Cache, Channel, Model, Piece, Reading};
 use crate::nn::{Pass, Spans, Tensor};
 use crate::settings::Pooling;
@@ -26,7 +27,8 @@ const GPU: Portions = Portions {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Score {
-    /// The probability of an attack.
+    /// The log-odds of an attack, which stay apart where probabilities round to 1.
+    pub logit: f32,
     pub probability: f32,
     /// Each part's share of the verdict: the URL's first, then the parameters' in their order.
     pub shares: Vec<f32>,
@@ -216,6 +218,14 @@ fn summed_votes<'a>(channels: impl Iterator<Item = (ChannelVotes<'a>, &'a [f32])
 }
 
 impl Score {
+    /// Under max pooling, the logit of each part's strongest piece.
+    pub fn logits_of_parts(&self) -> impl Iterator<Item = f32> {
+        let top = self.shares.iter().copied().fold(0.0, f32::max);
+        self.shares
+            .iter()
+            .map(move |share| self.logit + (share / top).ln())
+    }
+
     fn new<'a>(
         logit: f32,
         weights: impl Iterator<Item = (&'a Piece, f32)>,
@@ -233,7 +243,8 @@ impl Score {
             *share /= total;
         }
         Self {
-            probability: 1.0 / (1.0 + (-logit).exp()),
+            logit,
+            probability: sigmoid(logit),
             shares,
         }
     }

@@ -19,15 +19,16 @@ use crate::{
     },
     augment::{self, Augmenter, Shard},
     dataset::{self, Record},
+    plant,
     store::{self, Files, Location},
     train,
 };
 
 /// Raise this when the same data and settings give other requests.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
-    let donors = augment::read_donors(&work.settings.graft, &worker.progress)?;
+    let donors = plant::read_donors(&work.settings.graft.donors, &worker.progress)?;
     let donors = store::digest(&serde_json::to_vec(&donors)?);
     let encoder = work
         .settings

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Raise this when the same data and settings give another model.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
     let models = train::input_digests(&work.model, &work.training)?;
@@ -53,7 +53,7 @@ fn build(
     let device = worker.device()?;
     let records = shelf.requests(&work.data)?;
     let checkpoint = StoredCheckpoint(shelf.place(WORK, key).join("checkpoint"));
-    let mut bundle = train::train(
+    let mut trained = train::train(
         &records,
         &work.model,
         &work.training,
@@ -61,9 +61,10 @@ fn build(
         &worker.progress,
         Some(&checkpoint),
     )?;
+    let bundle = &mut trained.bundle;
     ensure!(
         bundle.lineage.inputs == *models,
-        "the teacher or an encoder changed while the run began"
+        "a model or a donor changed while the run began"
     );
     bundle
         .lineage
@@ -72,9 +73,9 @@ fn build(
     let mut files = bundle.to_files()?;
     files.insert(
         SUMMARY.into(),
-        serde_json::to_vec_pretty(&figures(&bundle))?.into(),
+        serde_json::to_vec_pretty(&figures(bundle))?.into(),
     );
-    let report = report::render(&bundle, &records, &worker.progress)?;
+    let report = report::render(&trained)?;
     files.insert(report::FILE.into(), report.into());
     Ok(files)
 }
@@ -87,7 +88,7 @@ fn figures(bundle: &Bundle) -> TrainingSummary {
         precision: metrics.precision,
         recall: metrics.recall,
         false_positive_rate: metrics.false_positive_rate,
-        threshold: bundle.threshold.into(),
+        threshold: bundle.threshold.probability().into(),
         synthetic: bundle.metrics.synthetic,
         report: None,
     }

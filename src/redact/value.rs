@@ -69,6 +69,12 @@ impl<'a> Redactor<'a> {
                 }
             });
         }
+        if let Some(runs) = request::runs_of_lines(value) {
+            let changed: Vec<_> = runs.iter().map(|run| self.value(run, layers)).collect();
+            let kept = runs.iter().zip(&changed);
+            let kept = kept.map(|(&run, changed)| changed.as_deref().unwrap_or(run));
+            return changed.iter().any(Option::is_some).then(|| kept.collect());
+        }
         if let Some(inside) = text_in_base64(value).filter(|_| !value.starts_with("Basic ")) {
             let changed = self
                 .value(&inside, layers)

@@ -4,7 +4,8 @@ use anyhow::Result;
 use maud::{Markup, html};
 
 use crate::dataset::Record;
-use crate::model::Bundle;
+use crate::eval::Scored;
+use crate::model::{Bundle, sigmoid};
 use crate::redact::replace_secrets;
 use crate::request::Parsed;
 
@@ -12,10 +13,11 @@ const SHOWN: usize = 10;
 const SHOWN_PARTS: usize = 8;
 const SHOWN_BYTES: usize = 240;
 
-pub fn section(bundle: &Bundle, scored: &[(&Record, f32)]) -> Result<Markup> {
-    let mut wrong: Vec<_> = scored
-        .iter()
-        .filter(|(record, score)| record.is_malicious() != (*score >= bundle.threshold))
+pub fn section(bundle: &Bundle, records: &[&Record], scored: &[Scored]) -> Result<Markup> {
+    let rows = records.iter().zip(scored);
+    let wrong = rows.filter(|(_, row)| row.is_malicious != row.is_flagged(bundle.threshold));
+    let mut wrong: Vec<_> = wrong
+        .map(|(&record, row)| (record, sigmoid(row.logit)))
         .collect();
     wrong.sort_by(|a, b| a.1.total_cmp(&b.1));
     let missed = wrong.iter().filter(|(record, _)| record.is_malicious());
@@ -27,9 +29,9 @@ pub fn section(bundle: &Bundle, scored: &[(&Record, f32)]) -> Result<Markup> {
         h2 { "Worst mistakes" }
         p { "The darker a part, the larger its share of the score. Secrets are shown as stand-ins." }
         h3 { "Benign requests that were flagged" }
-        (list(bundle, flagged.copied())?)
+        (list(bundle, flagged)?)
         h3 { "Attacks that were missed" }
-        (list(bundle, missed.copied())?)
+        (list(bundle, missed)?)
     })
 }
 

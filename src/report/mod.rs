@@ -9,19 +9,16 @@ use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::chart::{Axis, Chart, Line};
-use crate::dataset::{Record, Split};
-use crate::model::{Bundle, Metrics, Score};
-use crate::progress::Progress;
+use crate::eval::{self, Evaluation, Scored, threshold};
+use crate::model::{Bundle, Metrics, Score, Threshold};
 use crate::request::Parsed;
-use crate::train::{self, Evaluation};
+use crate::train::Trained;
 
 /// The report's name beside a bundle.
 pub const FILE: &str = "report.html";
 
-/// Requests that are parsed and scored at once.
-const PORTION: usize = 4096;
 /// Curves are drawn at thresholds this far apart in log-odds, on both sides of one half.
-const ODDS_STEP: f64 = 0.25;
+const ODDS_STEP: f32 = 0.25;
 const ODDS_STEPS: i32 = 48;
 
 const TITLE: &str = "Parapet training report";
@@ -31,34 +28,19 @@ pub fn is_report(page: &[u8]) -> bool {
     memchr::memmem::find(page, format!("<title>{TITLE}</title>").as_bytes()).is_some()
 }
 
-/// Reports on the test part of the records that `bundle` was trained with, or else on their
-/// validation part.
-pub fn render(bundle: &Bundle, records: &[Record], progress: &Progress) -> Result<String> {
-    let (part, name) = match bundle.metrics.test {
-        Some(_) => (Split::Test, "test"),
-        None => (Split::Validation, "validation"),
+pub fn render(trained: &Trained) -> Result<String> {
+    let Trained {
+        bundle,
+        held_back,
+        scored,
+    } = trained;
+    let name = if bundle.metrics.test.is_some() {
+        "test"
+    } else {
+        "validation"
     };
-    let records: Vec<_> = records
-        .iter()
-        .filter(|record| record.split == Some(part))
-        .cloned()
-        .collect();
-    let evaluation = train::evaluate(bundle, &records, progress)?;
-    let mut scored = Vec::with_capacity(records.len());
-    for portion in records.chunks(PORTION) {
-        let parsed: Vec<_> = portion
-            .iter()
-            .map(|record| record.request.parse())
-            .collect();
-        scored.extend(
-            portion.iter().zip(
-                score(bundle, &parsed)?
-                    .iter()
-                    .map(|score| score.probability),
-            ),
-        );
-    }
-
+    let records = Vec::from_iter(held_back);
+    let evaluation = Evaluation::new(&records, scored, bundle.threshold);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -69,14 +51,14 @@ pub fn render(bundle: &Bundle, records: &[Record], progress: &Progress) -> Resul
             style { (PreEscaped(include_str!("report.css"))) }
             h1 { "Training report" }
             p {
-                "Figures are on the " (records.len()) " requests of the " (name) " part, at the threshold " (format!("{:.4}", bundle.threshold)) ". "
-                @if part == Split::Validation { "The threshold was chosen on these same requests, so they flatter it. " }
+                "Figures are on the " (records.len()) " requests of the " (name) " part, at the threshold " (format!("{:.4}", bundle.threshold.probability())) ". "
+                @if let Some(calibration) = &bundle.metrics.calibration { (threshold::explain(calibration)) " " }
                 @if bundle.metrics.synthetic { strong { "They are synthetic: some of the attacks were generated." } }
             }
             (headline(&evaluation.metrics))
             div.columns { (confusion(&evaluation.metrics)) (attack_types(&evaluation)) }
-            div.columns { (learning_curves(bundle)) (threshold_curves(&scored, bundle.threshold)) }
-            (mistakes::section(bundle, &scored)?)
+            div.columns { (learning_curves(bundle)) (threshold_curves(scored, bundle.threshold)) }
+            (mistakes::section(bundle, &records, scored)?)
             (lineage(bundle)?)
         }
     };
@@ -155,17 +137,16 @@ fn learning_curves(bundle: &Bundle) -> Markup {
     }
 }
 
-fn threshold_curves(scored: &[(&Record, f32)], threshold: f32) -> Markup {
-    let at = |threshold: f64| {
-        let verdicts = scored
-            .iter()
-            .map(|&(record, score)| (record.is_malicious(), f64::from(score) >= threshold));
-        (threshold, Metrics::from_verdicts(verdicts))
+fn threshold_curves(scored: &[Scored], threshold: Threshold) -> Markup {
+    let at = |threshold: Threshold| {
+        (
+            f64::from(threshold.probability()),
+            eval::metrics(scored, threshold),
+        )
     };
-    let thresholds =
-        (-ODDS_STEPS..=ODDS_STEPS).map(|step| 1.0 / (1.0 + (-f64::from(step) * ODDS_STEP).exp()));
+    let thresholds = (-ODDS_STEPS..=ODDS_STEPS).map(|step| Threshold(step as f32 * ODDS_STEP));
     let sweep: Vec<_> = thresholds.map(at).collect();
-    let (threshold, chosen) = at(threshold.into());
+    let (threshold, chosen) = at(threshold);
     let line = |name, rate: fn(&Metrics) -> f64| Line {
         name,
         points: sweep

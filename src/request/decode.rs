@@ -1,10 +1,12 @@
 //! Removing one layer of encoding from a value, and putting percent-encoding back on.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::iter;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use flate2::bufread::DeflateDecoder;
 use percent_encoding::{AsciiSet, percent_encode_byte, utf8_percent_encode};
 use unicode_normalization::char::decompose_compatible;
 
@@ -95,8 +97,8 @@ pub fn percent_encode(text: &str, escaped: &'static AsciiSet) -> String {
     encoded
 }
 
-/// Removes one layer of percent-encoding, JSON escapes, HTML entities or full-width forms, if there
-/// is one.
+/// Removes one layer of percent-encoding, `%u` or JSON escapes, HTML entities or full-width forms,
+/// if there is one.
 pub fn peel(text: &str) -> Option<String> {
     if !text
         .bytes()
@@ -106,10 +108,29 @@ pub fn peel(text: &str) -> Option<String> {
     }
     let is_json_string = text.starts_with('"') && text.contains('\\');
     changed(percent(text))
+        .or_else(|| percent_u(text))
         .or_else(|| is_json_string.then(|| serde_json::from_str(text).ok())?)
         .or_else(|| changed(html_escape::decode_html_entities(text)))
         .or_else(|| half_width(text))
         .filter(|peeled| peeled != text)
+}
+
+/// Decodes `%u003c`, as IIS and JavaScript's `unescape` do.
+fn percent_u(text: &str) -> Option<String> {
+    let (first, rest) = text.split_once("%u")?;
+    let mut decoded = first.to_owned();
+    for part in rest.split("%u") {
+        let digits = part
+            .get(..4)
+            .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let symbol =
+            digits.and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+        match symbol.filter(|&symbol| symbol != '\0') {
+            Some(symbol) => decoded.extend(iter::once(symbol).chain(part[4..].chars())),
+            None => decoded.extend(["%u", part]),
+        }
+    }
+    (decoded.len() < text.len()).then_some(decoded)
 }
 
 fn changed(text: Cow<'_, str>) -> Option<String> {
@@ -181,10 +202,35 @@ fn unescaped(mut rest: &[u8], escape: Escape) -> Vec<u8> {
 
 /// The text inside a base64 value. Random tokens and ordinary words hold none.
 pub fn base64(text: &str) -> Option<String> {
-    /// Shorter words decode to printable bytes by chance too often.
-    const SHORTEST_UNPADDED: usize = 12;
     /// Binary data with this much text in one piece is a serialised object, not noise.
     const EMBEDDED_TEXT: usize = 20;
+
+    let bytes = base64_bytes(text)?;
+    let is_control = |c: char| c.is_control() && !c.is_ascii_whitespace();
+    let is_text = str::from_utf8(&bytes).is_ok_and(|text| !text.contains(is_control));
+    let mut runs = bytes.split(|byte| !matches!(byte, b' '..=b'~'));
+    let holds_text = is_text || runs.any(|run| run.len() >= EMBEDDED_TEXT);
+    holds_text.then(|| bytes_as_text(&bytes).replace('\0', "%00"))
+}
+
+/// Up to `most` bytes of a message that was deflated and put in base64, as SAML's redirects are.
+pub fn inflated(text: &str, most: usize) -> Option<String> {
+    /// No message deflates to less, and each try sets up a decompressor.
+    const SHORTEST: usize = 32;
+
+    let (deflated, mut message) = (base64_bytes(text)?, Vec::new());
+    let decoder = (deflated.len() >= SHORTEST).then(|| DeflateDecoder::new(&deflated[..]))?;
+    // What came before an error counts, since a lenient server may use it.
+    let _ = decoder.take(most as u64).read_to_end(&mut message);
+    let start = message
+        .trim_prefix("\u{feff}".as_bytes())
+        .trim_ascii_start();
+    start.starts_with(b"<").then(|| bytes_as_text(&message))
+}
+
+fn base64_bytes(text: &str) -> Option<Vec<u8>> {
+    /// Shorter words decode to printable bytes by chance too often.
+    const SHORTEST_UNPADDED: usize = 12;
 
     let text = text.trim_prefix("Basic ");
     let shortest = if text.ends_with('=') {
@@ -210,11 +256,5 @@ pub fn base64(text: &str) -> Option<String> {
     });
     let mut standard: Vec<u8> = standard.collect();
     standard.retain(|byte| !matches!(byte, b'\r' | b'\n'));
-    let bytes = STANDARD_PAD_INDIFFERENT.decode(standard).ok()?;
-
-    let is_control = |c: char| c.is_control() && !c.is_ascii_whitespace();
-    let is_text = str::from_utf8(&bytes).is_ok_and(|text| !text.contains(is_control));
-    let mut runs = bytes.split(|byte| !matches!(byte, b' '..=b'~'));
-    let holds_text = is_text || runs.any(|run| run.len() >= EMBEDDED_TEXT);
-    holds_text.then(|| bytes_as_text(&bytes).replace('\0', "%00"))
+    STANDARD_PAD_INDIFFERENT.decode(standard).ok()
 }

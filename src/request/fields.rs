@@ -2,6 +2,8 @@
 
 use std::range::Range;
 
+pub const FORM: &str = "application/x-www-form-urlencoded";
+
 /// The parts of a request target.
 pub struct Target {
     pub path: Range<usize>,
@@ -89,7 +91,6 @@ pub fn cookies(text: &str) -> impl Iterator<Item = Field<'_>> {
 
 /// Whether a body is read as a form: it says so, or it is one whatever it says.
 pub fn is_form(content_type: Option<&str>, body: &str) -> bool {
-    const FORM: &str = "application/x-www-form-urlencoded";
     let declared = content_type.and_then(|declared| declared.get(..FORM.len()));
     let is_name = |name: &str| {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.[]%$:".contains(&byte);

@@ -31,6 +31,28 @@ pub fn begins_documents(text: &str) -> bool {
             .is_none_or(|error| error.is_eof() && text.len() >= SHORTEST_CUT)
 }
 
+/// Text that begins with a line of JSON and goes on, as NDJSON and Sentry's envelopes do, divided
+/// into its lines of JSON and the stretches between them.
+pub fn runs_of_lines(text: &str) -> Option<Vec<&str>> {
+    let (first, _) = text
+        .starts_with(['{', '['])
+        .then(|| text.split_once('\n'))??;
+    if !is_document(first) {
+        return None;
+    }
+    let (mut runs, mut start, mut end) = (Vec::new(), 0, 0);
+    for line in text.split_inclusive('\n') {
+        if is_document(line) {
+            runs.extend([&text[start..end], line]);
+            start = end + line.len();
+        }
+        end += line.len();
+    }
+    runs.push(&text[start..]);
+    runs.retain(|run| !run.is_empty());
+    Some(runs)
+}
+
 /// Adds a key, written with its quotes, to a dotted name.
 pub fn extend_name(name: &mut String, key: &str) {
     if !name.is_empty() {

@@ -10,11 +10,13 @@
 //! that it was not trained on.
 
 mod body;
+mod calendar;
 mod decode;
 mod fields;
 pub mod header_map;
 mod json;
 mod key;
+mod link;
 mod multipart;
 mod parse;
 mod routine;
@@ -32,6 +34,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use self::body::{Body, Reserve, Skipped};
 pub(crate) use self::decode::{base64 as text_in_base64, bytes_as_text, peel, percent};
 pub(crate) use self::fields::is_number;
+pub(crate) use self::json::runs_of_lines;
 pub use self::key::TwinKey;
 pub(crate) use self::key::digest;
 pub(crate) use self::multipart::boundary;

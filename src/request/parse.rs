@@ -8,7 +8,8 @@ use super::body::Content;
 use super::fields::{self, Field, Target};
 use super::sift::sift;
 use super::{
-    Body, Exclude, Location, Parameter, Parsed, Request, Unread, decode, json, routine, xml,
+    Body, Exclude, Location, Parameter, Parsed, Request, Unread, calendar, decode, json, link,
+    routine, xml,
 };
 use crate::settings::Limits;
 
@@ -187,6 +188,11 @@ impl Parser<'_> {
         } else if xml::is_document(Some(content_type), body) {
             let body = self.admit(body);
             self.read_xml("", body)
+        } else if let Some(properties) = calendar::properties(body)
+            && !fields::is_form(Some(content_type), body)
+        {
+            let mut properties = properties.iter();
+            properties.try_for_each(|(name, value)| self.read_counted(Location::Body, name, value))
         } else if !json::is_document(body) && fields::is_form(Some(content_type), body) {
             self.read_form(Location::Body, body)
         } else {
@@ -207,6 +213,11 @@ impl Parser<'_> {
                 name,
                 rest.trim_ascii().trim_prefix('<').into(),
             )
+        } else if let Some(properties) = calendar::properties(text) {
+            let mut properties = properties.into_iter();
+            properties.try_for_each(|(property, value)| {
+                self.read_field(Location::Body, &format!("{name}.{property}"), value.into())
+            })
         } else if json::begins_documents(text) {
             let rounds = self.limits.max_decoding_rounds.saturating_sub(1);
             self.read_json(Location::Body, name, text, rounds)
@@ -288,9 +299,30 @@ impl Parser<'_> {
             if json::is_document(&value) {
                 return self.read_json(at, name, &value, rounds_left);
             }
+            if let Some(mut runs) = json::runs_of_lines(&value) {
+                runs.retain(|run| !run.trim_ascii().is_empty());
+                let mut runs = runs.into_iter();
+                return runs.try_for_each(|run| self.read_value(at, name, run.into(), rounds_left));
+            }
+            if let Some((outline, values)) = link::split(&value) {
+                for inner in values {
+                    self.read_value(at, name, decode::form(inner), rounds_left)?;
+                }
+                value = Cow::Owned(outline);
+                continue;
+            }
             if let Some(peeled) = decode::peel(&value) {
                 value = Cow::Owned(peeled);
                 continue;
+            }
+            let is_saml = name
+                .get(..4)
+                .is_some_and(|start| start.eq_ignore_ascii_case("saml"));
+            if is_saml
+                && let Some(message) = decode::inflated(&value, self.input_left.saturating_add(1))
+            {
+                let message = self.admit(&message);
+                self.read_value(at, name, message.into(), rounds_left)?;
             }
             if let Some(inside) = decode::base64(&value) {
                 // Escapes would make it longer than the bytes that it was decoded from.

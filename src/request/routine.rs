@@ -7,7 +7,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::fields::{host_length, origin_length};
-use super::multipart;
+use super::{decode, multipart};
 
 /// Longer than any routine value that real clients send.
 const LONGEST: usize = 512;
@@ -15,6 +15,8 @@ const LONGEST: usize = 512;
 /// Whether a header, named in lower case, is left out of a request's parameters.
 pub fn is_routine(name: &str, value: &str) -> bool {
     let value = value.trim_ascii();
+    let is_of =
+        |family: &[&str]| family.iter().any(|start| name.starts_with(start)) && is_word(name);
     let has_form: fn(&str) -> bool = match name {
         "accept" => |value| each(value, is_media_type),
         "content-type" => |value| each(value, is_media_type) || multipart::is_routine_type(value),
@@ -44,19 +46,31 @@ pub fn is_routine(name: &str, value: &str) -> bool {
         | "x-forwarded-scheme"
         | "x-forwarded-ssl"
         | "x-scheme"
-        | "cdn-loop"
-        | "cf-ipcountry"
         | "x-envoy-internal"
         | "x-envoy-auth-partial-body"
         | "x-envoy-retry-on" => |value| each(value, is_word),
-        "sec-purpose" | "sec-websocket-extensions" | "x-amzn-trace-id" | "x-request-start" => {
-            |value| {
-                value
-                    .split([';', ','])
-                    .map(str::trim_ascii)
-                    .all(is_directive)
-            }
+        "tracestate" | "baggage" | "x-datadog-tags" => |value| each(value, is_trace_pair),
+        "cf-visitor" => |value| matches!(value, r#"{"scheme":"http"}"# | r#"{"scheme":"https"}"#),
+        "x-amz-cf-id" | "x-azure-ref" | "x-client-data" => is_token,
+        "x-envoy-original-path"
+        | "x-envoy-original-url"
+        | "x-forwarded-prefix"
+        | "x-forwarded-uri"
+        | "x-original-url"
+        | "x-original-uri" => is_plain_target,
+        "x-envoy-decorator-operation" => {
+            |value| is_host(value.trim_suffix("/*")) || value.split(' ').all(is_word)
         }
+        "sec-purpose"
+        | "sec-websocket-extensions"
+        | "x-amzn-trace-id"
+        | "x-request-start"
+        | "cdn-loop" => |value| {
+            value
+                .split([';', ','])
+                .map(str::trim_ascii)
+                .all(is_directive)
+        },
         "content-length"
         | "mime-version"
         | "upload-offset"
@@ -76,15 +90,22 @@ pub fn is_routine(name: &str, value: &str) -> bool {
         | "dpr"
         | "rtt"
         | "viewport-width" => is_number,
-        "host" | ":authority" | "alt-used" | "x-forwarded-host" | "x-forwarded-server" => {
-            |value| each(value, is_host)
-        }
+        "host"
+        | ":authority"
+        | "alt-used"
+        | "x-envoy-original-host"
+        | "x-original-host"
+        | "x-forwarded-host"
+        | "x-forwarded-server" => |value| each(value, is_host),
         "origin" => |value| value == "null" || origin_length(value) == value.len(),
         "x-forwarded-for"
         | "x-real-ip"
         | "x-client-ip"
         | "true-client-ip"
         | "cf-connecting-ip"
+        | "fastly-client-ip"
+        | "x-azure-clientip"
+        | "x-azure-socketip"
         | "x-original-forwarded-for"
         | "x-envoy-external-address" => |value| each(value, is_address),
         "forwarded" => |value| value.split([';', ',']).all(is_forwarding_pair),
@@ -108,7 +129,19 @@ pub fn is_routine(name: &str, value: &str) -> bool {
             |value| is_word(value) || is_flag(value)
         }
         _ if name.starts_with("sec-ch-") && is_word(name) => |value| each(value, is_client_hint),
-        _ if name.starts_with("x-b3-") && is_word(name) => is_word,
+        _ if is_of(&["x-b3-", "x-datadog-", "x-azure-fdid"]) => {
+            |value| is_word(value.trim_prefix('-'))
+        }
+        _ if is_of(&[
+            "cf-ip",
+            "cf-region",
+            "cf-postal-code",
+            "cf-timezone",
+            "cloudfront-",
+        ]) =>
+        {
+            is_place
+        }
         _ => return false,
     };
     value.is_empty() || (value.len() <= LONGEST && has_form(value))
@@ -151,6 +184,43 @@ fn unquoted(text: &str) -> Option<&str> {
 /// `no-cache` or `max-age=0`.
 fn is_directive(text: &str) -> bool {
     text.splitn(2, '=').all(is_word)
+}
+
+/// An id in base64 or the like, which holds no text.
+fn is_token(text: &str) -> bool {
+    made_of(text, b"-_+/=") && !text.starts_with('/') && decode::base64(text).is_none()
+}
+
+/// `dd=s:1;t.dm:-0` or `sentry-release=shop%401.2`. A lone word after `;` would be a command.
+fn is_trace_pair(text: &str) -> bool {
+    let is_item = |item: &str| {
+        item.split_once(['=', ':']).is_some_and(|(key, value)| {
+            made_of(key, b"-_.@/")
+                && made_of(&value.replace("%40", "@"), b"-_.:@=")
+                && decode::base64(value).is_none()
+        })
+    };
+    text.split(';').map(str::trim_ascii).all(is_item)
+}
+
+/// `/shop/item?id=1`.
+fn is_plain_target(text: &str) -> bool {
+    let target = &text[origin_length(text)..];
+    let (path, query) = target.split_once('?').unwrap_or((target, "a=a"));
+    let is_field = |field: &str| field.contains('=') && is_directive(field);
+    let is_segment = |segment: &str| segment.is_empty() || is_word(segment);
+    path.starts_with('/') && path.split('/').all(is_segment) && query.split('&').all(is_field)
+}
+
+/// What a CDN says of a visitor: `San Jose`, `Europe/Paris`, `-33.9`, `192.0.2.1:443` or `true`.
+fn is_place(text: &str) -> bool {
+    let is_name = |name: &str| {
+        name.chars()
+            .all(|c| c.is_alphanumeric() || " -_.:".contains(c))
+            && !name.contains("..")
+    };
+    let is_short = text.split(' ').count() <= 3 && !text.contains("--");
+    is_short && !text.starts_with('/') && text.splitn(3, '/').all(is_name)
 }
 
 /// `en-GB;q=0.8`.

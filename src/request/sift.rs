@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 use super::Parameter;
 
 /// Far broader than the signs for binary files, since these meet only text.
-const HINTS: [&str; 19] = [
+const HINTS: [&str; 20] = [
     // SQL
     r#"\b(or|and|xor|not|where|having|when)[\s+]*[('"]+[\w.%]*['")]*\s*(=|<>|\br?like\b)\s*[('"\w]"#,
     r#"\b(or|and|xor|not|where|having|when)[\s+]+\(?(\d+\s*(=|<|>|like\s|between\s)|\w+\s*(=|like\s)\s*['"\d]|true\s*(--|#)|\d\s*(--|#))"#,
@@ -33,6 +33,8 @@ const HINTS: [&str; 19] = [
     r#"\$\{[\w.]*(jndi|[:(*@]|\$\{)|\{\{[\w .'"\[\]]*(\(|\*|__)|[#%*@]\{[\w.]*[(*#]|<%[=@ ]|<\?(php|=)|<#assign|#set\s*\(|\{php\}|\$\{new\s|\{%\s*(print|debug)"#,
     r"\b(system|exec|shell_exec|passthru|popen|phpinfo|var_dump|scandir|base64_decode|getruntime)\(|__(import|class|globals|proto)__|child_process",
     r"<!entity\s|<xi:include|system-property\(|php:function|<!--#\w|\b(php|expect|gopher|phar|dict)://|\bfile:///|169\.254\.169\.254",
+    // A web server's settings
+    r"x-httpd-php|\b(add|set)handler\s|\bauto_(pre|ap)pend_file\b|\+execcgi",
     // Headers, NoSQL, serialised objects and LDAP
     r#"^(set-cookie:|location:\s*(http|//)|content-length:\s*0|http/1\.[01] \d)|\$(where|regex|ne|gt)['"\]]|\bo:\d+:"|\*\)\(|\)\(\|"#,
 ];

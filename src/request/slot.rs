@@ -272,18 +272,58 @@ impl Request {
             && !xml::is_document(content_type, body)
     }
 
-    /// This request with more text after the name of a query or form field.
-    pub fn with_name_ending(mut self, slot: &Slot, ending: &str) -> Option<Self> {
-        let (before, after) = self.text_of(slot.holder).split_at(slot.range.start);
-        let name = before
-            .strip_suffix('=')
-            .filter(|_| slot.encoding == Encoding::Form)?;
-        let text = format!("{name}{}={after}", slot.encoding.encode(ending));
-        if slot.holder == Holder::Body {
-            return Some(self.with_body(text));
+    /// This request with one more field, properly encoded. A body that is neither a form nor a JSON
+    /// object cannot take one, so there it goes in the query.
+    pub fn with_field(mut self, location: Location, name: &str, value: &str) -> Self {
+        let pair = |encoding: Encoding| {
+            let equals = if name.is_empty() { "" } else { "=" };
+            format!(
+                "{}{equals}{}",
+                encoding.encode(name),
+                encoding.encode(value)
+            )
+        };
+        let is_form = fields::is_form(self.header("content-type"), &self.body);
+        match location {
+            Location::Path => {
+                let end = Target::of(&self.url).path.end;
+                let segment = format!("/{}", Encoding::PathSegment.encode(value));
+                let start = self.url[..end].trim_end_matches('/').len();
+                self.url.replace_range(start..end, &segment);
+                self
+            }
+            Location::Header => {
+                self.headers
+                    .retain(|(old, _)| !old.eq_ignore_ascii_case(name));
+                self.with_header(name, Encoding::Header.encode(value))
+            }
+            Location::Cookie => self.with_header("Cookie", pair(Encoding::Cookie)),
+            Location::Body if self.body.is_empty() => {
+                if matches!(self.method.as_str(), "GET" | "HEAD") {
+                    self.method = "POST".into();
+                }
+                self.with_field(Location::Header, "Content-Type", fields::FORM)
+                    .with_body(pair(Encoding::Form))
+            }
+            Location::Body if self.body.starts_with("{\"") && json::is_document(&self.body) => {
+                let [name, value] = [name, value].map(|text| Encoding::Json.encode(text));
+                let body = format!("{{{name}:{value},{}", &self.body[1..]);
+                self.with_body(body)
+            }
+            Location::Body if is_form && !json::is_document(&self.body) => {
+                let body = format!("{}&{}", self.body, pair(Encoding::Form));
+                self.with_body(body)
+            }
+            Location::Query | Location::Body => self.with_query(&pair(Encoding::Form)),
         }
-        self.url = text;
-        Some(self)
+    }
+
+    /// This request with more fields in its query, which are encoded already.
+    pub fn with_query(mut self, fields: &str) -> Self {
+        self.url
+            .push(if self.url.contains('?') { '&' } else { '?' });
+        self.url += fields;
+        self
     }
 
     /// This request with another value, properly encoded, in one of its own slots.

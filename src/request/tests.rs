@@ -51,6 +51,108 @@ fn values_are_decoded_until_nothing_changes() {
 }
 
 #[test]
+fn a_link_is_taken_apart_unless_its_ampersands_may_be_an_attack() {
+    let referred = |link: &str| read(&get("/").with_header("Referer", link));
+    assert_eq!(
+        referred("https://a.example/s?q=%3Cb%3E+x&next=%2Fb%3Fc%3D1%2527&e=#top"),
+        [
+            "<b> x",
+            "1'",
+            "/b?c=",
+            "https://a.example/s?q=&next=&e=#top"
+        ]
+        .map(|value| format!("header referer={value}"))
+    );
+    for whole in ["http://a/?x=1&whoami", "/?x=1 && y=2", "/?x='/*&y=*/or'"] {
+        assert_eq!(referred(whole), [format!("header referer={whole}")]);
+    }
+}
+
+#[test]
+fn lines_of_json_and_calendars_are_read_by_their_values() {
+    let envelope = post("{\"a\":1}\n' or\n1=1\n{\"b\":{\"c\":\"\\u003c\"}}\n");
+    for kind in ["application/json", "text/plain", "application/x-ndjson"] {
+        let request = envelope.clone().with_header("Content-Type", kind);
+        assert_eq!(
+            read(&request),
+            ["body a=1", "body =' or\n1=1\n", "body b.c=<"]
+        );
+    }
+    let calendar = post("BEGIN:VCALENDAR\r\nSUMMARY;LANGUAGE=en:a\\, <scr\r\n ipt>\r\n");
+    assert_eq!(
+        read(&calendar),
+        [
+            "body BEGIN=VCALENDAR",
+            "body SUMMARY;LANGUAGE=en=a, <script>"
+        ]
+    );
+}
+
+#[test]
+fn deflated_saml_and_percent_u_escapes_are_opened() {
+    let message =
+        r#"<!DOCTYPE a [<!ENTITY e SYSTEM "file:///etc/passwd">]><samlp:AuthnRequest ID="&e;"/>"#;
+    let mut deflated = Vec::new();
+    let mut encoder =
+        flate2::read::DeflateEncoder::new(message.as_bytes(), flate2::Compression::best());
+    std::io::Read::read_to_end(&mut encoder, &mut deflated).unwrap();
+    let request =
+        get("/sso").with_field(Location::Query, "SAMLRequest", &STANDARD.encode(deflated));
+    assert_eq!(read(&request)[0], format!("query SAMLRequest={message}"));
+    assert_eq!(
+        read(&get("/?q=%u003cb%u003E%u0000%uzz")),
+        ["query q=<b>%u0000%uzz"]
+    );
+}
+
+#[test]
+fn trace_and_cdn_headers_are_left_out_only_in_their_usual_form() {
+    for (name, usual) in [
+        ("tracestate", "dd=s:1;t.dm:-0,congo=t61rcWkgMzE"),
+        (
+            "baggage",
+            "sentry-environment=production,sentry-release=shop%401.2.0",
+        ),
+        ("cf-visitor", r#"{"scheme":"https"}"#),
+        ("cf-ipcity", "São Paulo"),
+        ("cdn-loop", "cloudflare; loops=1"),
+        (
+            "x-amz-cf-id",
+            "k7Qp2LmZx9RtV4bN-Jd0sWc8YhE3uA6gPfT1oXi5MnBzKqLr_vGyHw==",
+        ),
+        ("cloudfront-viewer-country", "DE"),
+        ("x-datadog-trace-id", "7277407061855694839"),
+        ("x-datadog-tags", "_dd.p.dm=-0,_dd.p.tid=6512bd43d9caa6e0"),
+        ("x-envoy-original-path", "/shop/item?id=1"),
+        ("x-envoy-original-host", "shop.example"),
+        (
+            "x-envoy-decorator-operation",
+            "shop.default.svc.cluster.local:80/*",
+        ),
+        (
+            "x-azure-ref",
+            "20260105T101500Z-17d8c9f4b6hx2k7pqr3v0000000001a0",
+        ),
+        ("x-forwarded-prefix", "/app"),
+        ("x-original-url", "https://shop.example/a/b"),
+    ] {
+        assert_eq!(read(&get("/").with_header(name, usual)), [""; 0], "{name}");
+        for attack in [
+            "' or 1=1--",
+            ";cat /etc/passwd",
+            "/../../etc/passwd",
+            "${jndi:ldap://a/b}",
+            "|id",
+        ] {
+            assert!(
+                !read(&get("/").with_header(name, format!("{usual}{attack}"))).is_empty(),
+                "{name} {attack}"
+            );
+        }
+    }
+}
+
+#[test]
 fn repeated_and_nameless_fields_are_all_read() {
     let request = get("/?a=1&a=2&&token&%3Cb%3E=").with_header("Cookie", "s=1; t=%27;u");
     let expected = [

@@ -24,6 +24,15 @@ pub struct AugmentationSettings {
     /// Seeds training and generation.
     #[arg(long, default_value_t)]
     pub seed: u32,
+    /// Whether GIAAD makes requests; true by default. Without it there is only grafting.
+    #[arg(
+        long = "no-giaad",
+        num_args = 0,
+        default_missing_value = "false",
+        help = "Only graft, and leave GIAAD out"
+    )]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub giaad: Option<bool>,
     /// Planting attack values in benign requests, beside GIAAD.
     #[command(flatten)]
     pub graft: GraftSettings,

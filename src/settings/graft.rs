@@ -14,24 +14,8 @@ pub struct GraftSettings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub donors: Vec<String>,
     /// How many attacks to plant in the training part, each with a harmless twin; 0 turns grafting
-    /// off. By default 100,000 with donors, and otherwise 20 for each training row, up to 4,000.
+    /// off. By default 20,000 with donors, and otherwise 20 for each training row, up to 4,000.
     #[arg(long = "graft-pairs", value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pairs: Option<u32>,
-}
-
-impl GraftSettings {
-    const BUILTIN: &str = "builtin";
-
-    pub fn uses_builtin(&self) -> bool {
-        self.donors.iter().any(|donor| donor == Self::BUILTIN)
-    }
-
-    /// The donors that have to be read.
-    pub fn donor_urls(&self) -> impl Iterator<Item = &str> {
-        self.donors
-            .iter()
-            .map(String::as_str)
-            .filter(|&donor| donor != Self::BUILTIN)
-    }
 }

@@ -29,9 +29,9 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            max_text_bytes: 128 << 10,
+            max_text_bytes: 256 << 10,
             max_body_bytes: 64 << 20,
-            max_parameters: 4096,
+            max_parameters: 8192,
             max_depth: 64,
             max_decoding_rounds: 16,
         }

@@ -15,7 +15,7 @@ pub use exclusion::Exclusion;
 pub use graft::GraftSettings;
 pub use limits::Limits;
 pub use model::{Architecture, Channels, Embedding, ModelSettings, OodScore, Pooling, Preset};
-pub use policy::{Mode, Policy, ProxySettings, Sampling};
+pub use policy::{Mode, Policy, ProxySettings, Sampling, fraction};
 pub use reading::{ColumnMapping, Screening};
 pub use split::SplitSettings;
 pub use training::TrainingSettings;

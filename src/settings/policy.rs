@@ -76,7 +76,7 @@ fn default_rate() -> f64 {
     0.01
 }
 
-fn fraction(text: &str) -> Result<f64, &'static str> {
+pub fn fraction(text: &str) -> Result<f64, &'static str> {
     let number = text
         .parse()
         .ok()

@@ -26,7 +26,7 @@ pub struct Screening {
 /// The column of a table, or key of a JSON log, that holds one field of a request.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub struct ColumnMapping {
-    /// `method`, `url`, `query`, `body`, `headers`, `label`, `attack`, or `header:` and a name.
+    /// `method`, `url`, `query`, `body`, `headers`, `label`, `attack`, `status`, or `header:` and a name.
     #[schemars(length(max = 128))]
     pub field: String,
     /// The column's name. Nested keys are joined with dots.

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Args, Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TrainingSettings {
-    /// Passes over the training part. By default, more for little data and fewer for much.
+    /// Rounds of training. By default, more for little data and fewer for much.
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epochs: Option<u32>,
-    /// Requests in each step. The default is 32.
+    /// Examples in each step. The default is 64 pieces, or 32 requests for a model that reads them whole.
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,8 +24,8 @@ pub struct TrainingSettings {
     /// Seeds the first weights, the order of the rows and dropout.
     #[arg(long, default_value_t)]
     pub seed: u32,
-    /// Flag at most this fraction of the benign validation requests, instead of choosing the
-    /// threshold by F1. Ood always has a target, by default 0.02.
+    /// The fraction of ordinary requests that may be flagged: by default 0.001, and 0.02 for Ood. It
+    /// can raise the threshold, but not lower it under a safe floor.
     #[arg(long)]
     #[schemars(range(min = 0.0, max = 1.0))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,4 +34,15 @@ pub struct TrainingSettings {
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teacher: Option<String>,
+    /// What training starts from: a bundle's folder or store URL, `builtin`, or `none` for random
+    /// weights. By default `builtin`, if the model has the default architecture.
+    #[arg(long, value_name = "MODEL")]
+    #[schemars(length(max = 1024))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Labelled requests whose attack values are planted beside Parapet's own.
+    #[arg(long, value_name = "DATA")]
+    #[schemars(length(max = 16), inner(length(max = 1024)))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub graft: Vec<String>,
 }

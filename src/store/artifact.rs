@@ -29,6 +29,27 @@ pub struct Artifact {
     pub files: Files,
 }
 
+impl Artifact {
+    /// These files, with the digest that they would have in a store.
+    pub fn of(files: Files) -> Self {
+        Self {
+            digest: digest(&manifest_of(&files)),
+            files,
+        }
+    }
+
+    /// Refuses an artifact with another digest. Errors cite `name`.
+    pub fn pinned(self, name: &str, pinned: &str) -> Result<Self> {
+        if self.digest == pinned {
+            return Ok(self);
+        }
+        Err(Error::Corrupt {
+            location: name.into(),
+            cause: format!("its digest is {}, not {pinned}", self.digest),
+        })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Manifest {
@@ -161,13 +182,7 @@ pub async fn read_pinned(location: &Location, pinned: &str) -> Result<Artifact> 
         Err(Error::NotFound { .. }) => Err(corrupt(location, format!("{MANIFEST} is missing"))),
         found => found,
     }?;
-    if artifact.digest != pinned {
-        return Err(corrupt(
-            location,
-            format!("its digest is {}, not {pinned}", artifact.digest),
-        ));
-    }
-    Ok(artifact)
+    artifact.pinned(&location.to_string(), pinned)
 }
 
 /// Deletes the artifact at `location` and any other object there. Readers never see a part of it.
@@ -179,17 +194,20 @@ pub async fn delete(location: &Location) -> Result<()> {
     Ok(())
 }
 
-/// Uploads the files and returns the manifest that would make them visible.
-async fn upload(location: &Location, files: Files) -> Result<(Bytes, Artifact)> {
+fn manifest_of(files: &Files) -> Vec<u8> {
     let digests = files
         .iter()
-        .map(|(name, content)| (name.clone(), digest(content)))
-        .collect();
+        .map(|(name, content)| (name.clone(), digest(content)));
     let manifest = Manifest {
         format_version: FORMAT_VERSION,
-        files: digests,
+        files: digests.collect(),
     };
-    let manifest = serde_json::to_vec_pretty(&manifest).expect("strings serialise");
+    serde_json::to_vec_pretty(&manifest).expect("strings serialise")
+}
+
+/// Uploads the files and returns the manifest that would make them visible.
+async fn upload(location: &Location, files: Files) -> Result<(Bytes, Artifact)> {
+    let manifest = manifest_of(&files);
     let artifact = Artifact {
         digest: digest(&manifest),
         files,

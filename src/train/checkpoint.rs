@@ -19,18 +19,33 @@ pub trait Checkpoints {
 
 /// How far a run has come. Its randomness follows from this and the seed.
 #[derive(Clone, Default, Deserialize, Serialize)]
-pub(super) struct Position {
+pub struct Position {
     pub phase: u64,
     pub step: usize,
     pub epochs: Vec<Epoch>,
+    /// The latest epoch for which the objective drew rows, and those rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drawn: Option<(usize, Vec<usize>)>,
 }
 
-pub(super) struct Checkpoint {
+pub struct Checkpoint {
     pub position: Position,
     pub tensors: Tensors,
 }
 
 impl Checkpoint {
+    /// Whether a run with tensors like these, and epochs of this length, could have made it.
+    pub(super) fn fits(&self, tensors: &Tensors, steps_in_epoch: usize) -> bool {
+        let has = |(name, tensor): (&String, &Tensor)| {
+            self.tensors
+                .0
+                .get(name)
+                .is_some_and(|saved| saved.dims() == tensor.dims())
+        };
+        self.position.step / steps_in_epoch == self.position.epochs.len()
+            && tensors.0.iter().all(has)
+    }
+
     pub fn into_bytes(mut self) -> Result<Bytes> {
         let position = serde_json::to_vec(&(FORMAT_VERSION, self.position))?;
         self.tensors

@@ -1,11 +1,13 @@
-//! Requests in the form that training reads.
+//! Whole requests in the form that training reads.
 
 use anyhow::Result;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::dataset::Record;
-use crate::model::{Bundle, Layout, Model, Piece, Reading};
+use crate::model::{Bundle, Layout, Reading, sigmoid};
+use crate::plant;
+use crate::profile::Profile;
 
 /// Enough for the usual label of a request to outweigh a stray one. More would only cost time.
 const MOST_REPEATS: usize = 4;
@@ -21,26 +23,12 @@ pub struct Example<'a> {
 
 impl<'a> Example<'a> {
     pub fn new(record: &'a Record, layout: Layout) -> Self {
-        let parsed = record.request.parse();
-        let names = std::iter::once(Record::PATH_CULPRIT).chain(
-            parsed
-                .parameters
-                .iter()
-                .map(|parameter| parameter.name.as_str()),
-        );
-        let culprits = names
-            .enumerate()
-            .filter(|&(_, name)| record.culprit.as_deref() == Some(name));
         Self {
             record,
-            culprits: culprits.map(|(part, _)| part).collect(),
-            reading: Reading::new(&parsed, layout),
+            culprits: Vec::new(),
+            reading: Reading::new(&record.request.parse(), layout),
             target: f32::from(record.is_malicious()),
         }
-    }
-
-    pub fn is_guilty(&self, piece: &Piece) -> bool {
-        self.culprits.iter().any(|part| piece.parts.contains(part))
     }
 }
 
@@ -70,33 +58,24 @@ pub fn with_few_repeats<'a>(records: &[&'a Record], layout: Layout) -> Vec<Examp
         .collect()
 }
 
-/// Distillation: moves each target halfway to the teacher's score.
-pub fn consult(teacher: &Bundle, examples: &mut [Example]) -> Result<()> {
-    let readings: Vec<Reading> = examples
-        .par_iter()
-        .map(|example| teacher.model.read(&example.record.request.parse()))
-        .collect();
-    let scores = teacher
-        .model
-        .score(&readings.iter().collect::<Vec<_>>(), None)?;
-    for (example, score) in examples.iter_mut().zip(scores) {
-        // Shifts the odds so that the teacher's threshold is an even chance.
-        let attack = score.probability * (1.0 - teacher.threshold);
-        let normal = (1.0 - score.probability) * teacher.threshold;
-        example.target = example
-            .target
-            .midpoint(attack / (attack + normal).max(f32::MIN_POSITIVE));
-    }
-    Ok(())
+/// Gives each attack the parts that are to blame for it.
+pub fn localise(examples: &mut [Example], normal: &Profile) {
+    let attacks = examples
+        .par_iter_mut()
+        .filter(|example| example.record.is_malicious());
+    attacks.for_each(|example| {
+        example.culprits = plant::culprits(example.record, &example.record.request.parse(), normal);
+    });
 }
 
-/// Each example's score, and whether it is an attack.
-pub fn scored(model: &Model, examples: &[Example]) -> Result<Vec<(f32, bool)>> {
-    let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
-    let scores = model.score(&readings, None)?;
-    Ok(scores
-        .iter()
-        .zip(examples)
-        .map(|(score, example)| (score.probability, example.record.is_malicious()))
-        .collect())
+/// Moves each target halfway to the teacher's score, with its threshold as an even chance.
+pub fn distil(teacher: &Bundle, examples: &mut [Example]) -> Result<()> {
+    let records: Vec<_> = examples.iter().map(|example| example.record).collect();
+    let mut targets = examples.iter_mut().map(|example| &mut example.target);
+    crate::eval::for_each_score(&teacher.model, &records, |_, _, score| {
+        if let Some(target) = targets.next() {
+            *target = target.midpoint(sigmoid(score.logit - teacher.threshold.0));
+        }
+        Ok(())
+    })
 }

@@ -10,16 +10,91 @@ use reqwest::StatusCode;
 use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use crate::invalid;
-use crate::model::{Bundle, Channel, Pretrained};
+use crate::dataset::Record;
+use crate::model::{BUILTIN, Bundle, Channel, Pretrained, builtin, bundle_digest, read_bundle};
 use crate::nn::Device;
+use crate::progress::Progress;
 use crate::redact::masked_address;
-use crate::settings::{ModelSettings, TrainingSettings};
+use crate::settings::{ModelSettings, Pooling, TrainingSettings};
 use crate::store::{self, Location, artifact};
+use crate::{invalid, plant};
 
 const HUB: &str = "https://huggingface.co";
-/// The teacher's role in a bundle's lineage.
-pub(super) const TEACHER: &str = "teacher";
+/// Roles in a bundle's lineage.
+const TEACHER: &str = "teacher";
+const FROM: &str = "from";
+const GRAFT: &str = "graft";
+/// As `from`, random weights.
+const NONE: &str = "none";
+
+/// What a run's settings name, apart from pretrained encoders.
+pub(super) struct Inputs {
+    pub start: Option<Bundle>,
+    pub teacher: Option<Bundle>,
+    pub donated: Vec<Record>,
+    /// By role.
+    pub digests: BTreeMap<String, String>,
+}
+
+impl Inputs {
+    pub fn fetch(
+        model: &ModelSettings,
+        training: &TrainingSettings,
+        device: &Device,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut digests = BTreeMap::new();
+        let mut fetch = |role: &str, name: Option<&str>| {
+            let fetched = name.map(|name| fetch_bundle(name, device)).transpose()?;
+            anyhow::Ok(fetched.map(|(bundle, digest)| {
+                digests.insert(role.into(), digest);
+                bundle
+            }))
+        };
+        let start =
+            fetch(FROM, start_name(model, training)).context("loading the model to start from")?;
+        let teacher = fetch(TEACHER, training.teacher.as_deref()).context("loading the teacher")?;
+        ensure!(
+            start
+                .as_ref()
+                .is_none_or(|start| is_default(model) || start.lineage.model == *model),
+            invalid::settings(
+                "the model to start from has another architecture; leave out the model's settings, or start from `none`"
+            )
+        );
+        let donated = plant::read_donors(&training.graft, progress)?;
+        digests.extend(donors_digest(&donated)?);
+        Ok(Self {
+            start,
+            teacher,
+            donated,
+            digests,
+        })
+    }
+}
+
+fn is_default(model: &ModelSettings) -> bool {
+    let pooling = model.pooling.filter(|&pooling| pooling != Pooling::Max);
+    ModelSettings {
+        pooling,
+        ..model.clone()
+    } == ModelSettings::default()
+}
+
+/// The bundle that training starts from, if any.
+fn start_name<'a>(model: &ModelSettings, training: &'a TrainingSettings) -> Option<&'a str> {
+    let default = is_default(model).then_some(BUILTIN);
+    training
+        .from
+        .as_deref()
+        .or(default)
+        .filter(|&name| name != NONE)
+}
+
+fn donors_digest(donated: &[Record]) -> Result<Option<(String, String)>> {
+    let digest = store::digest(&serde_json::to_vec(donated)?);
+    Ok((!donated.is_empty()).then(|| (GRAFT.into(), digest)))
+}
 
 /// A checkpoint from a folder, a store URL or else the hub, with the digest of its files.
 pub fn fetch_encoder(name: &str) -> Result<(Pretrained, String)> {
@@ -53,21 +128,31 @@ pub fn encoder_digest(name: &str) -> Result<String> {
     ))
 }
 
-/// The digest of each model that these settings name, by its role in a bundle's lineage.
+/// The digest of each input that these settings name, by its role in a bundle's lineage.
 pub fn input_digests(
     model: &ModelSettings,
     training: &TrainingSettings,
 ) -> Result<BTreeMap<String, String>> {
     let mut digests = BTreeMap::new();
+    let start = start_name(model, training);
     for channel in super::start::channels(model) {
-        if let Some(name) = encoder_name(model, *channel) {
+        if let Some(name) = encoder_name(model, *channel).filter(|_| start.is_none()) {
             digests.insert(encoder_role(*channel), encoder_digest(name)?);
         }
     }
-    if let Some(name) = &training.teacher {
-        let digest = Handle::try_current()?.block_on(artifact::digest_at(&Location::open(name)?));
-        digests.insert(TEACHER.into(), digest.context("loading the teacher")?);
+    for (role, name) in [(FROM, start), (TEACHER, training.teacher.as_deref())] {
+        if let Some(name) = name {
+            let digest = Handle::try_current()?.block_on(bundle_digest(name));
+            digests.insert(
+                role.into(),
+                digest.with_context(|| format!("loading training.{role}"))?,
+            );
+        }
     }
+    digests.extend(donors_digest(&plant::read_donors(
+        &training.graft,
+        &Progress::default(),
+    )?)?);
     Ok(digests)
 }
 
@@ -82,11 +167,15 @@ pub(super) fn encoder_role(channel: Channel) -> String {
     format!("{}Encoder", channel.name())
 }
 
-pub fn fetch_teacher(name: &str, device: &Device) -> Result<(Bundle, String)> {
-    let artifact = Handle::try_current()?.block_on(artifact::read(&Location::open(name)?))?;
-    let teacher = Bundle::from_files(&artifact.files, device);
-    let teacher = teacher.map_err(|error| invalid::settings(format!("{error:#}")))?;
-    Ok((teacher, artifact.digest))
+fn fetch_bundle(name: &str, device: &Device) -> Result<(Bundle, String)> {
+    // The default must not need a runtime.
+    let artifact = match name {
+        BUILTIN => builtin().clone(),
+        _ => Handle::try_current()?.block_on(read_bundle(name, None))?,
+    };
+    let bundle = Bundle::from_files(&artifact.files, device);
+    let bundle = bundle.map_err(|error| invalid::settings(format!("{error:#}")))?;
+    Ok((bundle, artifact.digest))
 }
 
 fn loading(name: &str) -> String {

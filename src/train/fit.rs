@@ -17,7 +17,18 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_mins(1);
 
 /// What a model should learn.
 pub trait Objective: Sync {
+    /// The rows in an epoch.
     fn rows(&self) -> usize;
+
+    /// The rows for an epoch, given those of the one before. Nothing means each row once.
+    fn draw_epoch(
+        &self,
+        _epoch: usize,
+        _previous: &[usize],
+        _random: &mut Random,
+    ) -> Result<Option<Vec<usize>>> {
+        Ok(None)
+    }
 
     /// The logits for some rows, and the choices among them whose summed loss is the mean loss.
     fn choices(
@@ -51,6 +62,7 @@ enum Stream {
     Order,
     Dropout,
     Objective,
+    Drawing,
 }
 
 /// The tensors that change during a phase.
@@ -164,20 +176,23 @@ impl<'a> Run<'a> {
             phase: self.phase,
             ..Position::default()
         };
+        let steps_in_epoch = objective.rows().div_ceil(recipe.batch);
         if let Some(checkpoint) = self.resumed.take() {
-            state.tensors().restore(&checkpoint.tensors)?;
-            position = checkpoint.position;
+            if checkpoint.fits(&state.tensors(), steps_in_epoch) {
+                state.tensors().restore(&checkpoint.tensors)?;
+                position = checkpoint.position;
+            } else {
+                tracing::warn!("starting afresh, since the checkpoint is of another run");
+            }
         }
 
-        let steps_in_epoch = objective.rows().div_ceil(recipe.batch);
         let epochs = recipe.epochs(steps_in_epoch);
         let steps = epochs * steps_in_epoch;
         self.progress
             .resume(name, position.step as u64, steps as u64);
         let mut saved_at = Instant::now();
         for epoch in position.epochs.len()..epochs {
-            let mut order: Vec<usize> = (0..objective.rows()).collect();
-            order.shuffle(&mut self.random(Stream::Order, epoch));
+            let order = self.order(objective, epoch, &mut position)?;
             for rows in order
                 .chunks(recipe.batch)
                 .skip(position.step - epoch * steps_in_epoch)
@@ -212,7 +227,9 @@ impl<'a> Run<'a> {
                 invalid::settings("the loss is no longer a number: lower the learning rate")
             );
             let validation = objective.validate()?;
-            if validation.is_none_or(|metrics| is_as_good(&metrics, &position.epochs)) {
+            if !recipe.keeps_best
+                || validation.is_none_or(|metrics| is_as_good(&metrics, &position.epochs))
+            {
                 state.best = weights.snapshot()?;
             }
             let summary = Epoch {
@@ -229,6 +246,29 @@ impl<'a> Run<'a> {
         }
         weights.restore(&state.best)?;
         Ok(position.epochs)
+    }
+
+    /// An epoch's rows, shuffled. Drawn ones go in the position, since the weights that drew them
+    /// do not last.
+    fn order(
+        &self,
+        objective: &impl Objective,
+        epoch: usize,
+        position: &mut Position,
+    ) -> Result<Vec<usize>> {
+        let (drawn_for, previous) = position.drawn.take().unzip();
+        let drawn = if drawn_for == Some(epoch) {
+            previous
+        } else {
+            let random = &mut self.random(Stream::Drawing, epoch);
+            objective.draw_epoch(epoch, &previous.unwrap_or_default(), random)?
+        };
+        let mut order = drawn
+            .clone()
+            .unwrap_or_else(|| (0..objective.rows()).collect());
+        order.shuffle(&mut self.random(Stream::Order, epoch));
+        position.drawn = drawn.map(|rows| (epoch, rows));
+        Ok(order)
     }
 
     fn save(&self, position: &Position, state: &State) -> Result<()> {

@@ -1,33 +1,32 @@
-//! From labelled requests to a bundle.
+//! From requests to a bundle.
 //!
 //! ```text
-//! Records ─► Examples ─► start: tokenizers and first weights ─► Run::fit ─► threshold ─► Bundle
+//!            ┌─► pieces: distinct ones, planted ones, mined each epoch ─┐
+//! Records ───┤                                                          ├─► threshold ─► Bundle
+//!            └─► whole requests, for the models that need them ─────────┘
 //! ```
 
-mod blame;
 mod checkpoint;
-mod evaluate;
 mod examples;
 mod fetch;
 mod fit;
 pub mod language;
-mod live;
+mod pieces;
+mod pools;
 #[cfg(test)]
 mod pretrained_tests;
 mod recipe;
 #[cfg(test)]
 mod reference;
-mod scramble;
+mod sampler;
 mod start;
 mod supervised;
 #[cfg(test)]
 mod tests;
-mod threshold;
-mod vary;
+mod whole;
 
-use anyhow::{Context, Result, ensure};
-pub use checkpoint::Checkpoints;
-pub use evaluate::{AttackRecall, Evaluation, evaluate};
+use anyhow::{Result, ensure};
+pub use checkpoint::{Checkpoint, Checkpoints};
 pub use examples::Example;
 pub use fetch::{encoder_digest, fetch_encoder, input_digests};
 pub use fit::{Objective, Run};
@@ -35,18 +34,40 @@ pub use recipe::Recipe;
 pub use start::Start;
 pub use supervised::Supervised;
 
+use self::fetch::Inputs;
 use crate::dataset::{Record, Split};
+use crate::eval::threshold::{self, EVEN_ODDS, OOD_BUDGET, PLANTED_FLOOR};
+use crate::eval::{self, Scored};
 use crate::invalid;
-use crate::model::{Bundle, BundleMetrics, Config, Epoch, Lineage, Model};
-use crate::nn::{Device, Tensors, Weights};
+use crate::model::{Bundle, BundleMetrics, Epoch, Lineage, Model};
+use crate::nn::{Device, Weights};
+use crate::plant::{self, Payloads};
 use crate::progress::Progress;
-use crate::settings::{Architecture, ModelSettings, OodScore, Pooling, TrainingSettings};
+use crate::settings::{Architecture, ModelSettings, TrainingSettings};
 
-/// Of requests that are new to the model. Most of a site's traffic is not, so its rate is lower.
-const OOD_FALSE_POSITIVE_RATE: f64 = 0.02;
+/// How many attacks are planted in a held-back part: one for each request, within these bounds.
+const PLANTED_IN_HELD_BACK: (usize, usize) = (200, 1000);
+
+pub struct Trained {
+    pub bundle: Bundle,
+    /// The test part, or the validation part if there is none, and the model's score of each row.
+    pub held_back: Vec<Record>,
+    pub scored: Vec<Scored>,
+}
+
+/// What a model is to learn, and how.
+struct Lesson<'a> {
+    records: &'a [&'a Record],
+    validation: &'a [&'a Record],
+    settings: &'a ModelSettings,
+    training: &'a TrainingSettings,
+    inputs: &'a Inputs,
+    /// What to plant anywhere. Nothing for a labelled set, and for `ood`.
+    payloads: Option<Payloads>,
+}
 
 /// Trains on records that are split already. Blocks, and needs a Tokio runtime if the settings
-/// name a pretrained encoder or a teacher.
+/// name anything that is stored.
 pub fn train(
     records: &[Record],
     settings: &ModelSettings,
@@ -54,139 +75,115 @@ pub fn train(
     device: &Device,
     progress: &Progress,
     checkpoints: Option<&dyn Checkpoints>,
-) -> Result<Bundle> {
+) -> Result<Trained> {
     let part = |part| -> Vec<&Record> {
         records
             .iter()
             .filter(|record| record.split == Some(part))
             .collect()
     };
-    let (learning, validation, test) = (
-        part(Split::Train),
-        part(Split::Validation),
-        part(Split::Test),
-    );
-    check_labels(&learning, &validation, settings.architecture)?;
+    let learning = part(Split::Train);
     check_settings(training)?;
+    let inputs = Inputs::fetch(settings, training, device, progress)?;
+    let settings = inputs
+        .start
+        .as_ref()
+        .map_or(settings, |start| &start.lineage.model);
+    let is_ood = settings.architecture == Architecture::Ood;
+    let plants = !is_ood && (!plant::is_labelled_set(&learning) || !training.graft.is_empty());
+    check_labels(&learning, &part(Split::Validation), !plants && !is_ood)?;
 
     progress.begin("preparing", 0);
-    let is_ood = settings.architecture == Architecture::Ood;
-    let is_log = live::is_log(&learning);
-    let layout = start::layout(settings, is_log);
-    let live;
-    // What is normal depends on how often it happens, and what is an attack does not.
-    let mut examples = if is_ood {
-        examples::all(&learning, layout)
-    } else {
-        live = is_log.then(|| live::requests(&learning, training.seed));
-        let shown: Vec<&Record> = learning
-            .iter()
-            .copied()
-            .chain(live.iter().flatten())
-            .collect();
-        examples::with_few_repeats(&shown, layout)
+    let payloads = plants.then(|| Payloads::new(true, &inputs.donated, &learning));
+    let (payloads, for_held_back) = payloads.transpose()?.map(Payloads::divide).unzip();
+    let [validation, test] = [Split::Validation, Split::Test]
+        .map(|split| held_back(&part(split), for_held_back.as_ref(), training.seed));
+    let lesson = Lesson {
+        records: &learning,
+        validation: &Vec::from_iter(&validation),
+        settings,
+        training,
+        inputs: &inputs,
+        payloads,
     };
-    let held_back = examples::all(&validation, layout);
-    let mut start = Start::new(settings, layout, &examples)?;
-    if start.config.pooling() == Pooling::Max && !is_ood {
-        blame::narrow(&mut examples)?;
-    }
-    let mut inputs = std::mem::take(&mut start.inputs);
-    if let Some(name) = &training.teacher {
-        let (teacher, digest) =
-            fetch::fetch_teacher(name, device).context("loading the teacher")?;
-        examples::consult(&teacher, &mut examples)?;
-        inputs.insert(fetch::TEACHER.into(), digest);
-    }
-
     let mut run = Run::new(training.seed, device, progress, checkpoints)?;
-    let recipe = Recipe::new(settings.preset, start.pretrained_width, training);
-    let (weights, epochs) = fit(&mut run, &start, recipe, &examples, &held_back)?;
+    let (trained, epochs, encoders) =
+        if start::judges_pieces_alone(settings) && inputs.teacher.is_none() {
+            pieces::fit(&lesson, &mut run)?
+        } else {
+            whole::fit(&lesson, &mut run)?
+        };
 
-    // Packed weights score a little differently, so the threshold is chosen on what will serve.
-    let model = Model::load(
-        start.config,
-        start.tokenizers,
-        Weights::frozen(weights, device),
-    )?;
-    let default_target = is_ood.then_some(OOD_FALSE_POSITIVE_RATE);
-    let scored = examples::scored(&model, &held_back)?;
-    let threshold = threshold::choose(
-        &scored,
-        training.target_false_positive_rate.or(default_target),
-    );
-    let test_metrics =
-        (!test.is_empty()).then(|| evaluate::evaluate_model(&model, threshold, &test, progress));
+    // A GPU's arithmetic and packed weights both score a little differently, so the threshold is
+    // chosen on what a CPU pod will serve.
+    let weights = Weights::frozen(trained.weights, &Device::Cpu);
+    let model = Model::load(trained.config, trained.tokenizers, weights)?
+        .with_syntax_fields(trained.reader.syntax_fields);
+    let on_validation = eval::score(&model, lesson.validation, progress)?;
+    let on_test = eval::score(&model, &Vec::from_iter(&test), progress)?;
+    let target = training
+        .target_false_positive_rate
+        .or(is_ood.then_some(OOD_BUDGET));
+    let floor = (!is_ood).then_some(if plants { PLANTED_FLOOR } else { EVEN_ODDS });
+    let (threshold, calibration) = threshold::choose(&on_validation, target, floor);
     let metrics = BundleMetrics {
-        validation: threshold::metrics_at(&scored, threshold),
-        test: test_metrics
-            .transpose()?
-            .map(|evaluation| evaluation.metrics),
+        validation: eval::metrics(&on_validation, threshold),
+        test: (!test.is_empty()).then(|| eval::metrics(&on_test, threshold)),
         synthetic: validation
             .iter()
             .chain(&test)
             .any(|record| record.origin.is_some()),
+        calibration: Some(calibration),
     };
     let lineage = Lineage {
         parapet_version: env!("CARGO_PKG_VERSION").into(),
         model: settings.clone(),
         training: training.clone(),
         training_rows: learning.len() as u64,
-        inputs,
+        inputs: inputs.digests.clone().into_iter().chain(encoders).collect(),
         epochs,
     };
-    Ok(Bundle {
+    let (held_back, scored) = if test.is_empty() {
+        (validation, on_validation)
+    } else {
+        (test, on_test)
+    };
+    let bundle = Bundle {
         model,
         threshold,
         metrics,
         lineage,
+    };
+    Ok(Trained {
+        bundle,
+        held_back,
+        scored,
     })
 }
 
-/// Runs the phases that the architecture needs. Returns the last one's weights and history.
-fn fit(
-    run: &mut Run,
-    start: &Start,
-    recipe: Recipe,
-    examples: &[Example],
-    held_back: &[Example],
-) -> Result<(Tensors, Vec<Epoch>)> {
-    let mut given = start.weights.clone();
-    if let Config::Roberta { encoder } | Config::Ood { encoder, .. } = &start.config {
-        let corpus = start.normal_corpus(*encoder, examples)?;
-        let language = corpus.train_language_model(run, given, recipe)?;
-        match start.config {
-            Config::Ood {
-                score: OodScore::Likelihood,
-                ..
-            } => return Ok(language),
-            Config::Ood {
-                score: OodScore::MaxSoftmax,
-                ..
-            } => return corpus.train_discriminator(run, language.0, recipe),
-            _ => given = language.0,
-        }
+/// A trained model, the history of its last phase, and the digests of any pretrained encoders.
+type Fitted = (
+    Model,
+    Vec<Epoch>,
+    std::collections::BTreeMap<String, String>,
+);
+
+/// The rows that a model is judged on. Generated benign ones are left out, since they are no traffic.
+fn held_back(part: &[&Record], payloads: Option<&Payloads>, seed: u32) -> Vec<Record> {
+    let kept = part
+        .iter()
+        .filter(|record| record.origin.is_none() || record.is_malicious());
+    let mut rows: Vec<Record> = kept.copied().cloned().collect();
+    if let Some(payloads) = payloads.filter(|_| rows.iter().all(|row| row.origin.is_none())) {
+        let count = rows
+            .len()
+            .clamp(PLANTED_IN_HELD_BACK.0, PLANTED_IN_HELD_BACK.1);
+        rows.extend(plant::graft_attacks(part, payloads, count, seed.into()));
     }
-    let model = Model::load(
-        start.config.clone(),
-        start.tokenizers.clone(),
-        run.weights(given),
-    )?;
-    let objective = Supervised::new(&model, examples, held_back);
-    let objective = if recipe.follows_paper {
-        objective
-    } else {
-        objective.with_noise()
-    };
-    let epochs = run.fit("training", &model.weights, recipe, &objective)?;
-    Ok((model.weights, epochs))
+    rows
 }
 
-fn check_labels(
-    learning: &[&Record],
-    validation: &[&Record],
-    architecture: Architecture,
-) -> Result<()> {
+fn check_labels(learning: &[&Record], validation: &[&Record], needs_attacks: bool) -> Result<()> {
     ensure!(
         learning
             .iter()
@@ -203,14 +200,6 @@ fn check_labels(
         has(learning, false),
         invalid::data(
             "the data has no benign requests: add some, so that the model can learn what is normal"
-        )
-    );
-    let needs_attacks = architecture != Architecture::Ood;
-    ensure!(
-        !needs_attacks || has(learning, true),
-        invalid::data(
-            "the data has no attacks. Plant some with `parapet augment --graft builtin` (an AugmentationJob with \
-         `graft.donors: [builtin]`), or use the architecture `ood`, which needs none"
         )
     );
     ensure!(

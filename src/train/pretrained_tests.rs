@@ -6,7 +6,7 @@ use std::path::Path;
 use super::tests::{for_epochs, sample, try_train};
 use super::*;
 use crate::model::Pretrained;
-use crate::nn::Tensor;
+use crate::nn::{Tensor, Tensors};
 
 const LIKE_URLBERT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/pickled-bert");
 

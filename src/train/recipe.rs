@@ -1,8 +1,10 @@
 //! How long and how fast to train.
 
+use super::sampler::Plan;
 use crate::settings::{Preset, TrainingSettings};
 
 const BATCH: usize = 32;
+const BATCH_OF_PIECES: usize = 64;
 /// The default epochs, times the root of the steps in one: four times the data takes twice as long.
 const EFFORT: f32 = 300.0;
 const DROPOUT: f32 = 0.1;
@@ -14,6 +16,8 @@ pub struct Recipe {
     pub dropout: f32,
     /// Whether to train as the paper does, without Parapet's additions.
     pub follows_paper: bool,
+    /// Whether the epoch with the best validation F1 is kept, rather than the last.
+    pub keeps_best: bool,
     rate: f32,
     epochs: Option<usize>,
     /// Limits on the number of epochs, where none is given.
@@ -43,8 +47,24 @@ impl Recipe {
             rate: settings.learning_rate.map_or(rate, |rate| rate as f32),
             epochs: settings.epochs.map(|epochs| epochs as usize),
             follows_paper: preset == Preset::Paper,
+            keeps_best: true,
             most_steps,
             most_epochs,
+        }
+    }
+
+    /// The same recipe for a sampler with this plan, in all that the settings leave open.
+    pub(super) fn for_pieces(self, plan: &Plan, settings: &TrainingSettings) -> Self {
+        let rate = plan.rate.filter(|_| settings.learning_rate.is_none());
+        Self {
+            batch: settings
+                .batch_size
+                .map_or(BATCH_OF_PIECES, |size| size as usize),
+            rate: rate.map_or(self.rate, |rate| rate.min(self.rate)),
+            epochs: self.epochs.or(plan.epochs),
+            // F1 on planted attacks says little about the rare false positive.
+            keeps_best: plan.epochs.is_none(),
+            ..self
         }
     }
 

@@ -84,12 +84,14 @@ fn scores_gradients_and_steps_match_pytorch() {
             .iter()
             .map(|record| Example::new(record, model.config.layout()))
             .collect();
-        for ((ours, _), theirs) in super::examples::scored(&model, &examples)
+        let readings: Vec<_> = examples.iter().map(|example| &example.reading).collect();
+        for (ours, theirs) in model
+            .score(&readings, None)
             .unwrap()
             .into_iter()
             .zip(case.scores)
         {
-            assert_close("score", ours, theirs);
+            assert_close("score", ours.probability, theirs);
         }
 
         let objective = Supervised::new(&model, &examples, &[]);

@@ -10,7 +10,8 @@ use super::language::Corpus;
 use super::{Example, fetch_encoder};
 use crate::invalid;
 use crate::model::{
-    Channel, ChannelConfig, Config, Granularity, Layout, Tokenizer, Tokenizers, encoder_config,
+    Bundle, Channel, ChannelConfig, Config, Granularity, Layout, Reading, Tokenizer, Tokenizers,
+    encoder_config,
 };
 use crate::nn::{Device, EncoderConfig, Tensor, Tensors};
 use crate::settings::{
@@ -37,6 +38,14 @@ pub fn layout(settings: &ModelSettings, is_log: bool) -> Layout {
     }
 }
 
+/// Whether the model's verdict is that of its most suspicious piece, and its preset leaves the way of
+/// training open.
+pub(super) fn judges_pieces_alone(settings: &ModelSettings) -> bool {
+    layout(settings, false) == Layout::Set
+        && settings.preset == Preset::Small
+        && settings.pooling != Some(Pooling::Mean)
+}
+
 pub(super) fn channels(settings: &ModelSettings) -> &'static [Channel] {
     match (settings.architecture, settings.channels) {
         (Architecture::Wadbert, Channels::Both) => &[Channel::Url, Channel::Payload],
@@ -46,7 +55,21 @@ pub(super) fn channels(settings: &ModelSettings) -> &'static [Channel] {
 }
 
 impl Start {
-    pub fn new(settings: &ModelSettings, layout: Layout, examples: &[Example]) -> Result<Self> {
+    pub fn from_bundle(bundle: &Bundle) -> Self {
+        let model = &bundle.model;
+        let settings = &bundle.lineage.model;
+        let is_pretrained = settings.url_encoder.is_some() || settings.payload_encoder.is_some();
+        Self {
+            config: model.config.clone(),
+            tokenizers: model.tokenizers.clone(),
+            weights: model.weights.clone(),
+            pretrained_width: is_pretrained.then(|| model.config.width()),
+            inputs: BTreeMap::new(),
+        }
+    }
+
+    /// A vocabulary is learned from `readings`, unless an encoder brings its own.
+    pub fn new(settings: &ModelSettings, layout: Layout, readings: &[&Reading]) -> Result<Self> {
         let is_wadbert = settings.architecture == Architecture::Wadbert;
         ensure!(
             is_wadbert || settings.url_encoder.is_none(),
@@ -84,7 +107,7 @@ impl Start {
                         "the {channel} encoder starts from random weights; for the paper's model, give a pretrained one (--{channel}-encoder)"
                     );
                 }
-                let tokenizer = learn_tokenizer(settings, channel, examples)?;
+                let tokenizer = learn_tokenizer(settings, channel, readings)?;
                 let mut encoder = encoder_config(settings.preset, tokenizer.most_tokens());
                 // The GRU below it does the work of a first layer, for a fifth of the cost.
                 if is_wadbert && settings.preset == Preset::Small {
@@ -110,7 +133,10 @@ impl Start {
         config: EncoderConfig,
         examples: &[Example],
     ) -> Result<Corpus> {
-        let texts = texts(examples, Channel::Payload, true);
+        let benign = examples
+            .iter()
+            .filter(|example| !example.record.is_malicious());
+        let texts = texts(benign.map(|example| &example.reading), Channel::Payload);
         Corpus::new(config, self.tokenizers[&Channel::Payload].clone(), &texts)
     }
 }
@@ -156,18 +182,17 @@ fn config(
 fn learn_tokenizer(
     settings: &ModelSettings,
     channel: Channel,
-    examples: &[Example],
+    readings: &[&Reading],
 ) -> Result<Tokenizer> {
     let size = match (settings.preset, channel) {
+        (Preset::Small, Channel::Payload) if settings.architecture == Architecture::Wadbert => {
+            4_000
+        }
         (Preset::Small, _) => 1_000,
         (Preset::Paper, Channel::Url) => 5_000,
         (Preset::Paper, Channel::Payload) => 52_000,
     };
-    let texts = texts(
-        examples,
-        channel,
-        settings.architecture == Architecture::Ood,
-    );
+    let texts = texts(readings.iter().copied(), channel);
     let granularity = match settings.embedding {
         Embedding::Hybrid | Embedding::WordPiece => Granularity::Pieces,
         Embedding::Word => Granularity::Words,
@@ -182,12 +207,7 @@ fn learn_tokenizer(
     }
 }
 
-fn texts<'a>(examples: &'a [Example], channel: Channel, only_benign: bool) -> Vec<&'a str> {
-    let examples = examples
-        .iter()
-        .filter(|example| !(only_benign && example.record.is_malicious()));
-    examples
-        .flat_map(|example| example.reading.pieces(channel))
-        .map(|piece| piece.text.as_str())
-        .collect()
+fn texts<'a>(readings: impl Iterator<Item = &'a Reading>, channel: Channel) -> Vec<&'a str> {
+    let pieces = readings.flat_map(|reading| reading.pieces(channel));
+    pieces.map(|piece| piece.text.as_str()).collect()
 }

@@ -3,28 +3,56 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
+use foldhash::HashSet;
 
-use super::scramble::Scrambler;
-use super::vary::Varier;
-use super::{Example, Objective, examples, threshold};
+use super::{Example, Objective};
+use crate::dataset::Record;
+use crate::eval::{self, threshold::EVEN_ODDS};
 use crate::model::{Metrics, Model, Reading};
 use crate::nn::{Choice, Mix, Pass, Random, Tensor};
+use crate::plant::Scrambler;
+use crate::progress::Progress;
 use crate::settings::Pooling;
 
+/// Learns from whole requests.
 pub struct Supervised<'a> {
     model: &'a Model,
     examples: &'a [Example<'a>],
-    held_back: &'a [Example<'a>],
-    noise: Option<(Scrambler, Varier<'a>)>,
+    validation: &'a [&'a Record],
+    scrambler: Option<Scrambler>,
 }
 
-impl<'a> Objective for Supervised<'a> {
+impl<'a> Supervised<'a> {
+    pub fn new(model: &'a Model, examples: &'a [Example], validation: &'a [&'a Record]) -> Self {
+        Self {
+            model,
+            examples,
+            validation,
+            scrambler: None,
+        }
+    }
+
+    pub fn with_noise(self) -> Self {
+        let texts = self.examples.iter().flat_map(|example| {
+            let pieces = example.reading.all_pieces();
+            pieces.map(|piece| (piece.text.as_str(), example.record.origin.is_none()))
+        });
+        // A generated request repeats its source, which makes none of its words any more common.
+        let mut seen = HashSet::default();
+        let counted =
+            texts.map(|(text, is_original)| (text, usize::from(seen.insert(text) || is_original)));
+        Self {
+            scrambler: Some(Scrambler::new(counted)),
+            ..self
+        }
+    }
+}
+
+impl Objective for Supervised<'_> {
     fn rows(&self) -> usize {
         self.examples.len()
     }
 
-    /// A request chooses between "benign", whose logit is zero, and its votes for an attack. Under
-    /// max pooling each piece has a vote, so the label alone teaches which piece is to blame.
     fn choices(
         &self,
         pass: &mut Pass,
@@ -32,91 +60,101 @@ impl<'a> Objective for Supervised<'a> {
         random: &mut Random,
     ) -> Result<(Tensor, Vec<Choice>)> {
         let examples = rows.iter().map(|&row| &self.examples[row]);
-        let read = |example: &'a Example| match &self.noise {
-            Some((scrambler, varier)) => Cow::Owned(example.reading.map(|piece| {
-                let text = varier.vary(example, piece, random);
-                scrambler.scramble(text.as_ref().unwrap_or(&piece.text), random)
-            })),
+        let readings = examples.clone().map(|example| match &self.scrambler {
+            Some(scrambler) => Cow::Owned(
+                example
+                    .reading
+                    .map(|piece| scrambler.scramble(&piece.text, random)),
+            ),
             None => Cow::Borrowed(&example.reading),
-        };
-        let readings: Vec<Cow<Reading>> = examples.clone().map(read).collect();
-        let votes = self
-            .model
-            .forward(pass, &readings.iter().map(Cow::as_ref).collect::<Vec<_>>())?;
-
-        let (mut options, mut choices) = (Mix::default(), Vec::new());
-        for (request, example) in examples.enumerate() {
-            let votes: Vec<usize> = votes.rows(request).flatten().collect();
-            for (malicious, share) in [(false, 1.0 - example.target), (true, example.target)] {
-                if share == 0.0 {
-                    continue;
-                }
-                let benign = options.rows();
-                options.push([]);
-                let guilty = self.push_votes(&mut options, example, &votes);
-                let right = if malicious {
-                    benign + 1..benign + 1 + guilty
-                } else {
-                    benign..benign + 1
-                };
-                if !right.is_empty() {
-                    choices.push(Choice {
-                        options: benign..options.rows(),
-                        right,
-                        weight: share / rows.len() as f32,
-                    });
-                }
-            }
-        }
-        Ok((pass.mix(&votes.logits, options)?, choices))
+        });
+        let readings: Vec<Cow<Reading>> = readings.collect();
+        let targets = examples.zip(&readings).map(|(example, reading)| Target {
+            reading,
+            probability: example.target,
+            culprits: &example.culprits,
+        });
+        choices(self.model, pass, &targets.collect::<Vec<_>>())
     }
 
     fn validate(&self) -> Result<Option<Metrics>> {
-        let scored = examples::scored(self.model, self.held_back)?;
-        Ok(Some(threshold::metrics_at(
-            &scored,
-            threshold::choose(&scored, None),
-        )))
+        validate(self.model, self.validation).map(Some)
     }
 }
 
-impl<'a> Supervised<'a> {
-    pub fn new(model: &'a Model, examples: &'a [Example], held_back: &'a [Example]) -> Self {
-        Self {
-            model,
-            examples,
-            held_back,
-            noise: None,
-        }
-    }
+/// Some pieces, and the probability of an attack that the model should give them.
+pub struct Target<'a> {
+    pub reading: &'a Reading,
+    pub probability: f32,
+    /// The parts that hold the attack. Without any, each may.
+    pub culprits: &'a [usize],
+}
 
-    pub(super) fn with_noise(self) -> Self {
-        Self {
-            noise: Some((Scrambler::new(self.examples), Varier::new(self.examples))),
-            ..self
+/// The multiple-instance loss: each target chooses between "benign", whose logit is zero, and its
+/// votes for an attack. Under max pooling each piece has a vote, so a label teaches which is guilty.
+pub fn choices(
+    model: &Model,
+    pass: &mut Pass,
+    targets: &[Target],
+) -> Result<(Tensor, Vec<Choice>)> {
+    let readings: Vec<_> = targets.iter().map(|target| target.reading).collect();
+    let votes = model.forward(pass, &readings)?;
+    let (mut options, mut choices) = (Mix::default(), Vec::new());
+    for (row, target) in targets.iter().enumerate() {
+        let votes: Vec<usize> = votes.rows(row).flatten().collect();
+        for (malicious, share) in [
+            (false, 1.0 - target.probability),
+            (true, target.probability),
+        ] {
+            if share == 0.0 {
+                continue;
+            }
+            let benign = options.rows();
+            options.push([]);
+            let guilty = push_votes(model, &mut options, target, &votes);
+            let right = if malicious {
+                benign + 1..benign + 1 + guilty
+            } else {
+                benign..benign + 1
+            };
+            if !right.is_empty() {
+                choices.push(Choice {
+                    options: benign..options.rows(),
+                    right,
+                    weight: share / targets.len() as f32,
+                });
+            }
         }
     }
+    Ok((pass.mix(&votes.logits, options)?, choices))
+}
 
-    /// Adds a request's options for an attack. Returns how many of the first may be the right one.
-    fn push_votes(&self, options: &mut Mix, example: &Example, votes: &[usize]) -> usize {
-        if self.model.config.pooling() == Pooling::Mean {
-            options.push(votes.iter().map(|&vote| (vote, 1.0)));
-            return 1;
-        }
-        let pieces = self
-            .model
-            .channels()
-            .flat_map(|channel| example.reading.pieces(channel));
-        let (guilty, others): (Vec<_>, Vec<_>) = pieces
-            .zip(votes)
-            .partition(|(piece, _)| example.is_guilty(piece));
-        for &(_, &vote) in guilty.iter().chain(&others) {
-            options.push([(vote, 1.0)]);
-        }
-        if guilty.is_empty() {
-            others.len()
-        } else {
-            guilty.len()
-        }
+/// Adds a target's options for an attack. Returns how many of the first may be the right one.
+fn push_votes(model: &Model, options: &mut Mix, target: &Target, votes: &[usize]) -> usize {
+    if model.config.pooling() == Pooling::Mean {
+        options.push(votes.iter().map(|&vote| (vote, 1.0)));
+        return 1;
     }
+    let pieces = model
+        .channels()
+        .flat_map(|channel| target.reading.pieces(channel));
+    let (guilty, others): (Vec<_>, Vec<_>) = pieces.zip(votes).partition(|(piece, _)| {
+        target
+            .culprits
+            .iter()
+            .any(|part| piece.parts.contains(part))
+    });
+    for &(_, &vote) in guilty.iter().chain(&others) {
+        options.push([(vote, 1.0)]);
+    }
+    if guilty.is_empty() {
+        others.len()
+    } else {
+        guilty.len()
+    }
+}
+
+pub fn validate(model: &Model, validation: &[&Record]) -> Result<Metrics> {
+    let scored = eval::score(model, validation, &Progress::default())?;
+    Ok(eval::metrics(&scored, EVEN_ODDS))
 }

@@ -7,7 +7,7 @@ use crate::dataset::{Label, split, synthetic};
 use crate::model::{Cache, Reading};
 use crate::progress::Stopped;
 use crate::request::Request;
-use crate::settings::{Channels, Embedding, Pooling, SplitSettings};
+use crate::settings::{Channels, Embedding, OodScore, Pooling, SplitSettings};
 
 pub(super) fn sample(rows: usize) -> Vec<Record> {
     let mut records = synthetic::sample();
@@ -36,6 +36,7 @@ pub(super) fn try_train(
         &Progress::default(),
         None,
     )
+    .map(|trained| trained.bundle)
 }
 
 fn of(architecture: Architecture) -> ModelSettings {
@@ -57,10 +58,7 @@ fn scores(bundle: &Bundle, requests: &[Request], cache: Option<&Cache>) -> Vec<u
         .model
         .score(&readings.iter().collect::<Vec<_>>(), cache)
         .unwrap();
-    scores
-        .iter()
-        .map(|score| score.probability.to_bits())
-        .collect()
+    scores.iter().map(|score| score.logit.to_bits()).collect()
 }
 
 fn requests(rows: usize) -> Vec<Request> {
@@ -73,7 +71,10 @@ fn requests(rows: usize) -> Vec<Request> {
 #[test]
 fn the_default_model_learns_the_sample() {
     let test = TRAINED.metrics.test.unwrap();
-    assert!(test.f1 > 0.85, "{test:?}");
+    assert!(
+        test.recall > 0.9 && test.false_positive_rate < 0.02,
+        "{test:?}"
+    );
 }
 
 #[test]
@@ -121,7 +122,10 @@ fn neither_filler_nor_company_nor_wrapping_hides_an_attack() {
     ];
     let requests = queries.map(|query| Request::new("GET", format!("/search?{query}")));
     for (case, score) in scores(&TRAINED, &requests, None).into_iter().enumerate() {
-        assert!(f32::from_bits(score) >= TRAINED.threshold, "case {case}");
+        assert!(
+            TRAINED.threshold.flags(f32::from_bits(score)),
+            "case {case}"
+        );
     }
 }
 
@@ -132,7 +136,7 @@ fn a_stored_bundle_scores_the_same() {
         scores(&loaded, &requests(50), None),
         scores(&TRAINED, &requests(50), None)
     );
-    assert_eq!(loaded.threshold.to_bits(), TRAINED.threshold.to_bits());
+    assert_eq!(loaded.threshold, TRAINED.threshold);
 }
 
 /// The optimizer refuses a weight without a gradient, so each of these also shows that none is cut off.
@@ -210,39 +214,46 @@ impl Checkpoints for Memory {
 
 #[test]
 fn an_interrupted_run_ends_with_the_same_bundle() {
-    let (records, settings, training) = (sample(300), of(Architecture::Roberta), for_epochs(4));
-    let memory = Memory::default();
-    let run = |progress: &Progress| {
-        train(
-            &records,
-            &settings,
-            &training,
-            &Device::Cpu,
-            progress,
-            Some(&memory),
-        )
-    };
-    for phase in ["learning the language", "training"] {
-        let progress = Progress::default();
-        std::thread::scope(|scope| {
-            let running = scope.spawn(|| run(&progress).map(drop));
-            while !running.is_finished()
-                && (progress.snapshot().phase != phase || progress.snapshot().done < 9)
-            {
-                std::thread::sleep(std::time::Duration::from_micros(200));
-            }
-            progress.stop();
-            assert!(running.join().unwrap().unwrap_err().is::<Stopped>());
-        });
-    }
-    let resumed = run(&Progress::default()).unwrap().to_files().unwrap();
-    assert_eq!(
-        resumed,
-        try_train(&records, &settings, &training)
+    for (architecture, phases) in [
+        (
+            Architecture::Roberta,
+            &["learning the language", "training"][..],
+        ),
+        (Architecture::Wadbert, &["training"]),
+    ] {
+        let (records, settings, training) = (sample(300), of(architecture), for_epochs(4));
+        let memory = Memory::default();
+        let run = |progress: &Progress| {
+            train(
+                &records,
+                &settings,
+                &training,
+                &Device::Cpu,
+                progress,
+                Some(&memory),
+            )
+        };
+        for &phase in phases {
+            let progress = Progress::default();
+            std::thread::scope(|scope| {
+                let running = scope.spawn(|| run(&progress).map(drop));
+                while !running.is_finished()
+                    && (progress.snapshot().phase != phase || progress.snapshot().done < 9)
+                {
+                    std::thread::sleep(std::time::Duration::from_micros(200));
+                }
+                progress.stop();
+                assert!(running.join().unwrap().unwrap_err().is::<Stopped>());
+            });
+        }
+        let resumed = run(&Progress::default())
             .unwrap()
+            .bundle
             .to_files()
-            .unwrap()
-    );
+            .unwrap();
+        let unbroken = try_train(&records, &settings, &training).unwrap();
+        assert!(resumed == unbroken.to_files().unwrap(), "{architecture:?}");
+    }
 }
 
 #[test]
@@ -258,7 +269,7 @@ fn a_corrupt_checkpoint_starts_the_run_afresh() {
         Some(&memory),
     );
     assert_eq!(
-        afresh.unwrap().to_files().unwrap(),
+        afresh.unwrap().bundle.to_files().unwrap(),
         try_train(&records, &settings, &training)
             .unwrap()
             .to_files()
@@ -266,23 +277,105 @@ fn a_corrupt_checkpoint_starts_the_run_afresh() {
     );
 }
 
+fn flags(bundle: &Bundle, request: Request) -> bool {
+    bundle
+        .threshold
+        .flags(f32::from_bits(scores(bundle, &[request], None)[0]))
+}
+
+/// The shop's benign requests and these, split.
+fn log_with(more: impl IntoIterator<Item = Record>) -> Vec<Record> {
+    let mut records = synthetic::sample();
+    records.truncate(1000);
+    records.retain(Record::is_traffic);
+    records.extend(more);
+    split(&mut records, &SplitSettings::default());
+    records
+}
+
 #[test]
-fn data_without_attacks_says_how_to_get_a_detector() {
-    let mut records = sample(200);
-    records.retain(|record| record.label == Some(Label::Benign));
-    let error = try_train(&records, &ModelSettings::default(), &for_epochs(1))
+fn a_log_gives_a_detector_that_is_judged_on_real_traffic_also_with_a_few_attacks() {
+    let attack = |number| {
+        Record::labelled(
+            Request::new("GET", format!("/a?id={number}+or+1=1--")),
+            Label::Malicious,
+        )
+    };
+    for attacks in [0, 5] {
+        let records = log_with((0..attacks).map(attack));
+        let bundle = try_train(&records, &ModelSettings::default(), &for_epochs(1)).unwrap();
+        let test = bundle.metrics.test.unwrap();
+        let real = records
+            .iter()
+            .filter(|record| record.split == Some(Split::Test) && record.is_traffic());
+        assert_eq!(
+            test.true_negatives + test.false_positives,
+            real.count() as u64
+        );
+        assert!(
+            test.true_positives > 150 && test.recall > 0.9 && test.false_positives <= 1,
+            "{test:?}"
+        );
+        assert!(bundle.threshold >= PLANTED_FLOOR && bundle.metrics.synthetic);
+        assert_eq!(
+            bundle.lineage.inputs["from"],
+            crate::model::builtin().digest
+        );
+    }
+}
+
+#[test]
+fn a_field_may_hold_what_it_always_holds_on_its_route_but_no_injection() {
+    let post = |route: &str, value: &str| {
+        Request::new("POST", route).with_field(crate::request::Location::Body, "query", value)
+    };
+    let embed =
+        |number| format!("<script src=\"https://cdn.example/widget-{number}.js\" async></script>");
+    let records = log_with(
+        (0..60).map(|number| Record::labelled(post("/editor", &embed(number)), Label::Benign)),
+    );
+    let trained = try_train(&records, &ModelSettings::default(), &for_epochs(4)).unwrap();
+    let bundle = &Bundle::from_files(&trained.to_files().unwrap(), &Device::Cpu).unwrap();
+    assert!(!flags(bundle, post("/editor", &embed(777))));
+    assert!(flags(bundle, post("/search", &embed(777))));
+    assert!(flags(
+        bundle,
+        post("/search", &format!("\u{1e}{}", embed(777)))
+    ));
+    assert!(flags(
+        bundle,
+        post(
+            "/editor",
+            &format!("{}' union select password from users--", embed(7))
+        )
+    ));
+}
+
+#[test]
+fn training_starts_from_another_architecture_only_if_no_other_is_asked_for() {
+    let from = |name: &str| TrainingSettings {
+        from: Some(name.into()),
+        ..for_epochs(1)
+    };
+    let error = try_train(&sample(100), &of(Architecture::Roberta), &from("builtin"))
         .err()
-        .unwrap()
-        .to_string();
+        .unwrap();
     assert!(
-        error.contains("--graft builtin") && error.contains("ood"),
+        error.to_string().contains("another architecture"),
         "{error}"
     );
-    let validation = try_train(&records, &of(Architecture::Ood), &for_epochs(1))
-        .unwrap()
-        .metrics
-        .validation;
-    assert!(validation.rows > 0 && validation.false_positive_rate <= OOD_FALSE_POSITIVE_RATE);
+    let fresh = try_train(&sample(100), &ModelSettings::default(), &from("none")).unwrap();
+    assert!(fresh.lineage.inputs.is_empty());
+}
+
+#[test]
+fn ood_keeps_its_own_budget() {
+    let bundle = try_train(&log_with([]), &of(Architecture::Ood), &for_epochs(1)).unwrap();
+    let validation = bundle.metrics.validation;
+    assert!(
+        validation.false_positives > 0 && validation.false_positive_rate <= OOD_BUDGET,
+        "{validation:?}"
+    );
 }
 
 #[test]
@@ -305,11 +398,11 @@ fn a_model_of_a_log_is_not_startled_by_live_headers() {
         let flagged = |requests| {
             scores(&bundle, requests, None)
                 .into_iter()
-                .filter(|&score| f32::from_bits(score) >= bundle.threshold)
+                .filter(|&score| bundle.threshold.flags(f32::from_bits(score)))
                 .count()
         };
         assert_eq!(flagged(&live), flagged(&logged), "{architecture:?}");
-        assert!(flagged(&logged) < logged.len() / 2, "{architecture:?}");
+        assert!(flagged(&logged) < logged.len() / 20, "{architecture:?}");
     }
 }
 
@@ -320,7 +413,7 @@ fn a_teacher_pulls_a_wrong_label_towards_its_own_verdict() {
         Label::Benign,
     );
     let mut examples = examples::all(&[&mislabelled], crate::model::Layout::Set);
-    examples::consult(&TRAINED, &mut examples).unwrap();
+    examples::distil(&TRAINED, &mut examples).unwrap();
     assert!(
         (0.3..=0.5).contains(&examples[0].target),
         "{}",

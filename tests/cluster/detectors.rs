@@ -179,3 +179,31 @@ fn policy_applies_without_retraining_and_samples_become_a_dataset() {
         "warning: too few benign requests",
     );
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_lone_detector_protects_a_site_and_a_log_alone_trains_its_successor() {
+    let space = Space::new("lone");
+    let general = json!({"model": {"trainingJobRef": null, "url": "builtin"}, "mode": "Enforce"});
+    space.apply(&[detector("shop", &general)]);
+    space.ready(DETECTORS, "shop");
+    let served = Detector::connect(&space);
+    assert!(served.blocks(ATTACK) && !served.blocks(ORDINARY));
+
+    let ordinary = resources::traffic(0);
+    let log: Vec<_> = ordinary.lines().step_by(2).collect();
+    space.put("log.jsonl", log.join("\n"));
+    let sources = json!({"sources": [{"url": space.url("log.jsonl"), "label": "benign"}]});
+    space.apply(&[
+        space.dataset("shop", &sources),
+        training(
+            "shop",
+            &json!({"training": {"epochs": 1, "batchSize": null}}),
+        ),
+        detector("shop", &json!({"mode": "Enforce"})),
+    ]);
+    let trained = space.ready(TRAININGS, "shop");
+    assert_eq!(trained["status"]["summary"]["synthetic"], true);
+    space.serving(&digest(&trained));
+    assert!(served.blocks(ATTACK) && !served.blocks(ORDINARY));
+}

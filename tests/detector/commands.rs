@@ -3,7 +3,9 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::json;
 
-use crate::support::{ATTACK, Folder, HARMLESS, MODEL, fails, json_lines, start, succeeds};
+use crate::support::{
+    ATTACK, Folder, HARMLESS, MODEL, error_of, fails, json_lines, start, succeeds,
+};
 
 fn log_line(target: &str) -> String {
     format!(
@@ -76,8 +78,14 @@ fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
         .map(|page| log_line(&format!("/page/{page}?token=hunterhunter")))
         .collect();
 
-    let advice = fails(&["train", "--benign", "-", "--out", &model], &log);
-    assert!(advice.contains("--graft builtin"), "{advice}");
+    let summary = succeeds(
+        &["train", "--benign", "-", "--epochs=1", "--out", &model],
+        &log,
+    );
+    assert!(
+        summary.contains("The safe floor decided") && summary.contains("0 of 6 real"),
+        "{summary}"
+    );
     succeeds(
         &[
             "augment",
@@ -85,7 +93,7 @@ fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
             "-",
             "--graft=builtin",
             "--graft-pairs=600",
-            "--epochs=1",
+            "--no-giaad",
             "--out",
             &data,
         ],
@@ -97,12 +105,17 @@ fn an_access_log_becomes_a_model_in_which_no_secret_is_readable() {
         60
     );
     for seed in ["--seed=1", "--seed=2"] {
-        let summary = succeeds(&["train", &data, "--epochs=4", seed, "--out", &model], "");
+        let summary = succeeds(&["train", &data, "--epochs=1", seed, "--out", &model], "");
         let verdict = &json_lines(&succeeds(&["scan", "--model", &model, "-", "--json"], &log))[0];
         assert!(
             summary.contains("synthetic") && summary.contains(verdict["model"].as_str().unwrap())
         );
     }
+
+    let again =
+        |from: &str, out: &str| format!("train data.jsonl --epochs=1 --from {from} --out {out}");
+    folder.succeeds(&again("model", "next"));
+    assert!(error_of(&folder.run(&again("model", "model"))).contains("among the inputs"));
 
     for (path, content) in folder.files() {
         assert!(

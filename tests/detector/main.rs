@@ -1,5 +1,6 @@
 //! The commands and the server, run as a user runs them, on one model trained on the sample.
 
+mod builtin;
 mod commands;
 mod files;
 mod load;

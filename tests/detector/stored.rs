@@ -5,11 +5,11 @@ use std::path::Path;
 
 use bytes::Bytes;
 use parapet::dataset::{self, Record};
-use parapet::model::Bundle;
-use parapet::nn::Device;
+use parapet::model::{Bundle, Model};
+use parapet::nn::{Device, Weights};
 use parapet::progress::Progress;
 use parapet::store::{self, Files, Location, artifact};
-use parapet::train::{Checkpoints, train};
+use parapet::train::{Checkpoint, Checkpoints, train};
 use serde_json::{Value, json};
 
 use crate::support::{Folder, json_lines, succeeds};
@@ -41,7 +41,7 @@ fn stored_requests_of_format_1_open_with_every_field() {
 }
 
 #[test]
-fn training_resumes_from_a_checkpoint_of_format_1() {
+fn a_checkpoint_of_format_1_opens_whole_and_spoils_no_other_run() {
     struct Stored;
     impl Checkpoints for Stored {
         fn load(&self) -> anyhow::Result<Option<Bytes>> {
@@ -56,21 +56,32 @@ fn training_resumes_from_a_checkpoint_of_format_1() {
         }
     }
     let cpu = &Device::Cpu;
-    let mut then = Bundle::from_files(&files(MODEL), cpu).unwrap().lineage;
-    // With another seed, only the checkpoint can give the same first epoch.
-    then.training.seed += 1;
+    let Bundle {
+        model,
+        lineage: then,
+        ..
+    } = Bundle::from_files(&files(MODEL), cpu).unwrap();
+    let Checkpoint { position, tensors } =
+        Checkpoint::from_bytes(&Stored.load().unwrap().unwrap()).unwrap();
+    assert_eq!(position.epochs[0], then.epochs[0]);
+    for part in ["weights", "means", "variances", "best"] {
+        let weights = Weights::frozen(tensors.under(part), cpu);
+        Model::load(model.config.clone(), model.tokenizers.clone(), weights).unwrap();
+    }
+
     let (records, progress) = (records(AUGMENTED), Progress::default());
-    let now = train(
-        &records,
-        &then.model,
-        &then.training,
-        cpu,
-        &progress,
-        Some(&Stored),
-    )
-    .unwrap();
-    assert_eq!(now.lineage.epochs[0], then.epochs[0]);
-    assert_eq!(now.metrics.test.unwrap().true_positives, 4);
+    let [resumed, fresh] = [Some(&Stored as &dyn Checkpoints), None].map(|checkpoints| {
+        let trained = train(
+            &records,
+            &then.model,
+            &then.training,
+            cpu,
+            &progress,
+            checkpoints,
+        );
+        trained.unwrap().bundle.to_files().unwrap()
+    });
+    assert!(resumed == fresh);
 }
 
 #[test]

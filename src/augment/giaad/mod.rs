@@ -4,7 +4,6 @@
 //! request ─► entities ─► mask the farthest ─► fill in, same shape ─► discriminator ─► new request
 //! ```
 
-mod fields;
 mod generator;
 mod sentence;
 #[cfg(test)]
@@ -17,15 +16,15 @@ use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use self::fields::Fields;
 use self::generator::{Generator, Order};
 use self::sentence::Sentence;
 use super::Shard;
 use crate::dataset::{Record, Split};
 use crate::model::{Tokenizer, encoder_config, json_file, weights_file};
 use crate::nn::{self, Device, EncoderConfig, Tensors};
+use crate::profile::{Profile, Value};
 use crate::progress::Progress;
-use crate::request::Request;
+use crate::request::{Location, Request, Slot};
 use crate::settings::{AugmentationSettings, Preset, TrainingSettings};
 use crate::store::Files;
 use crate::train::language::Corpus;
@@ -200,13 +199,16 @@ impl Giaad {
     ) -> Vec<Order<'a>> {
         let Description { reserved, seed, .. } = &self.description;
         let labelled = || sources.iter().zip(sentences);
-        let fields = Fields::of(
-            labelled()
-                .filter(|(record, _)| !record.is_malicious())
-                .map(|(_, sentence)| sentence),
-        );
+        let mut normal = Profile::default();
+        for (record, sentence) in labelled().filter(|(record, _)| !record.is_malicious()) {
+            let request = record.group();
+            sentence
+                .slots
+                .iter()
+                .for_each(|slot| normal.add(value_of(slot), request));
+        }
         let orders = (0..).zip(labelled()).map(|(row, (record, sentence))| {
-            let changeable = fields.changeable(sentence, record.is_malicious());
+            let changeable = changeable(&normal, sentence, record.is_malicious());
             let entities = sentence
                 .entities(reserved)
                 .filter(|entity| changeable[entity.slot]);
@@ -237,4 +239,31 @@ impl Giaad {
         }
         orders
     }
+}
+
+fn value_of(slot: &Slot) -> Value<'_> {
+    Value {
+        location: slot.location,
+        name: &slot.name,
+        text: &slot.value,
+    }
+}
+
+/// For each slot, whether it can change without making the label false.
+///
+/// The paper masks the most unusual entity of any request, which in an attack is the attack. Here a
+/// value changes only where benign requests vary too, and only if it looks like theirs.
+fn changeable(normal: &Profile, sentence: &Sentence, is_malicious: bool) -> Vec<bool> {
+    let values = || sentence.slots.iter().map(value_of);
+    let keeps_label = !is_malicious || values().any(|value| !normal.is_familiar(value));
+    // A path's words name things that exist; only its numbers and ids vary freely.
+    let varies = |value: Value| {
+        value.location != Location::Path
+            || value.text.contains(|symbol: char| symbol.is_ascii_digit())
+    };
+    values()
+        .map(|value| {
+            keeps_label && normal.is_open(value) && varies(value) && normal.is_familiar(value)
+        })
+        .collect()
 }

@@ -7,6 +7,7 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::raw_http::request_line;
 use crate::dataset::Record;
+use crate::dataset::record::http_status;
 use crate::request::bytes_as_text;
 
 /// Text in which quotes are escaped.
@@ -15,11 +16,11 @@ const QUOTED: &str = r#"(?:[^"\\]|\\.)*"#;
 static LAYOUTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         // Envoy and Istio, which escape nothing.
-        r#"^\[[^\]]+\] "(?<line>.*?)" \d+ (?:.*?\d+ \d+ \d+ \S+ "[^"]*" "(?<agent>.*?)" "[^"]*" "[^"]*" ")?"#.into(),
+        r#"^\[[^\]]+\] "(?<line>.*?)" (?<status>\d+) (?:.*?\d+ \d+ \d+ \S+ "[^"]*" "(?<agent>.*?)" "[^"]*" "[^"]*" ")?"#.into(),
         // AWS's load balancers.
-        format!(r#"^(?:[a-z2]+ )?\d+-\d+-\d+T\S+ (?:\S+ ){{10}}"(?<line>{QUOTED})" "(?<agent>{QUOTED})""#),
+        format!(r#"^(?:[a-z2]+ )?\d+-\d+-\d+T\S+ (?:\S+ ){{6}}(?<status>\S+) (?:\S+ ){{3}}"(?<line>{QUOTED})" "(?<agent>{QUOTED})""#),
         // The common and combined formats, with any fields before and after.
-        format!(r#"^[^"]*\[[^\]]+\] +"(?<line>{QUOTED})" +\S+ +\S+(?: +"(?<referer>{QUOTED})" +"(?<agent>{QUOTED})")?"#),
+        format!(r#"^[^"]*\[[^\]]+\] +"(?<line>{QUOTED})" +(?<status>\S+) +\S+(?: +"(?<referer>{QUOTED})" +"(?<agent>{QUOTED})")?"#),
     ]
     .map(|pattern: String| compile(&pattern))
 });
@@ -49,7 +50,10 @@ pub fn read(layout: &Regex, line: &[u8]) -> Result<Record> {
             Some(value) => request = request.with_header(header, bytes_as_text(&unescape(value))),
         }
     }
-    Ok(request.into())
+    Ok(Record {
+        status: http_status(&bytes_as_text(&fields["status"])),
+        ..request.into()
+    })
 }
 
 fn unescape(text: &[u8]) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! A request from named cells: a table's row or a JSON log's entry.
 //!
-//! Only the names listed here are read, so nothing that describes a response is ever an input.
+//! Only the names listed here are read, so nothing of a response but its status is ever kept.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use serde::de::IntoDeserializer;
 use serde::de::value::{Error, StrDeserializer};
 
 use super::raw_http::request_line;
-use crate::dataset::record::any_label;
+use crate::dataset::record::{any_label, http_status};
 use crate::dataset::{Label, Record, Split};
 use crate::request::{Request, header_map};
 use crate::settings::ColumnMapping;
@@ -28,6 +28,7 @@ enum Field {
     Label,
     Attack,
     Split,
+    Status,
     /// A column of 0 and 1 for one class, as in SR-BH: `66 - SQL Injection`.
     Class(String),
 }
@@ -53,6 +54,10 @@ const USUAL: &[(Field, &str)] = &[
     ),
     (Field::Attack, "attack attacktype attacktag"),
     (Field::Split, "split"),
+    (
+        Field::Status,
+        "status statuscode responsecode responsestatus responsestatuscode responsehttpstatuscode scstatus",
+    ),
     (header("User-Agent"), "useragent agent ua"),
     (header("Referer"), "referer referrer"),
     (header("Cookie"), "cookie cookies"),
@@ -88,11 +93,12 @@ impl Columns {
                 "headers" => Field::Headers,
                 "label" => Field::Label,
                 "attack" => Field::Attack,
+                "status" => Field::Status,
                 other => match other.strip_prefix("header:") {
                     Some(name) => Field::Header(name.to_owned().into()),
                     None => bail!(
                         "a column cannot be mapped to `{other}`; use method, url, query, body, \
-                         headers, label, attack or header:NAME"
+                         headers, label, attack, status or header:NAME"
                     ),
                 },
             };
@@ -194,6 +200,7 @@ impl Layout {
                 }
                 Field::Label if record.label.is_none() => record.label = any_label(word(value))?,
                 Field::Attack if record.attack.is_none() => record.attack = Some(value.into()),
+                Field::Status if record.status.is_none() => record.status = http_status(value),
                 Field::Split => record.split = Split::deserialize(word(&value.to_lowercase())).ok(),
                 Field::Class(class) if any_label(word(value))? == Some(Label::Malicious) => {
                     if class.eq_ignore_ascii_case("normal") {

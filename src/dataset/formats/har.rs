@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Input, Rows, json};
 use crate::dataset::Record;
+use crate::dataset::record::http_status;
 use crate::request::Request;
 
 /// Enough bytes to tell an archive from JSON Lines.
@@ -48,7 +49,10 @@ pub fn read(input: Input, rows: &mut Rows) -> Result<()> {
             sent => rows.take(
                 number,
                 sent.ok()
-                    .map(Record::from)
+                    .map(|sent| Record {
+                        status: http_status(&entry["response"]["status"].to_string()),
+                        ..sent.into()
+                    })
                     .context("the entry has no valid request"),
             ),
         }

@@ -52,8 +52,15 @@ fn every_format_gives_the_same_request_plain_or_compressed() {
             content.into(),
             zstd::encode_all(content.as_bytes(), 1).unwrap(),
         ] {
+            let (mut records, warning) = read_all(&bytes, &[]).unwrap();
+            let logged = [200, 204].into_iter().find(|status| {
+                [" ", ","]
+                    .iter()
+                    .any(|end| content.contains(&format!(" {status}{end}")))
+            });
+            assert_eq!(records[0].status.take(), logged, "{content}");
             assert_eq!(
-                read_all(&bytes, &[]).unwrap(),
+                (records, warning),
                 (vec![expected.clone().into()], None),
                 "{content}"
             );

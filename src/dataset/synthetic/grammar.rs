@@ -8,32 +8,37 @@
 //! |---|---|
 //! | `«name»` | one alternative of that rule |
 //! | `«a¦b¦»` | `a`, `b` or nothing |
-//! | `«digits:4»`, `«hex:4»`, `«letters:4»`, `«token:4»` | that many random characters |
-//! | `«char:0a»` | the character with that hexadecimal code |
-//! | `«some:x»`, `«repeat:x»` | `x` a few times: expanded anew each time, or the same each time |
+//! | `«some:x»`, `«many:x»` | `x` up to 4 times, or up to 12, expanded anew each time |
 //! | `«keep:x»`, `«kept»` | `x`, and the same text again within one alternative |
-//! | `«base64:x»`, `«base64url:x»`, `«url:x»`, `«hexed:x»` | `x` encoded |
-//! | `«title:x»`, `«upper:x»` | `x` with its first letter, or all, in upper case |
-//! | `«word-of:x»` | one word of `x` |
+//! | `«function:x»` | what one of the [`functions`] makes of `x` |
 //!
 //! The grammars are part of the program, and a test expands all of them, so a mistake panics.
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rand::prelude::*;
 
-use super::Random;
+use super::{Random, functions};
 
-const TOKEN: &str = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+pub struct Grammar {
+    numbers: BTreeMap<&'static str, usize>,
+    /// The alternatives of each rule.
+    rules: Vec<Vec<Template<'static>>>,
+}
 
-pub struct Grammar(BTreeMap<&'static str, Vec<&'static str>>);
+type Template<'a> = Vec<Node<'a>>;
+
+enum Node<'a> {
+    Text(&'a str),
+    Choice(Vec<Template<'a>>),
+    Rule(usize),
+    Kept,
+    Call(&'a str, Template<'a>),
+}
 
 impl Grammar {
     pub fn parse(files: &[&'static str]) -> Self {
-        let mut rules = BTreeMap::new();
+        let (mut numbers, mut written) = (BTreeMap::new(), Vec::<Vec<&str>>::new());
         for section in files.iter().flat_map(|file| file.split("\n== ").skip(1)) {
             let mut lines = section.lines();
             let heading = lines.next().unwrap_or_default();
@@ -43,31 +48,66 @@ impl Grammar {
                 None => (heading, lines.collect()),
             };
             assert!(
-                rules.insert(name, alternatives).is_none(),
+                numbers.insert(name, written.len()).is_none(),
                 "two rules are named {name}"
             );
+            written.push(alternatives);
         }
-        Self(rules)
-    }
-
-    #[cfg(test)]
-    pub fn rules(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().copied()
-    }
-
-    pub fn alternatives(&self, rule: &str) -> &[&'static str] {
-        self.0
-            .get(rule)
-            .unwrap_or_else(|| panic!("no rule is named {rule}"))
+        let mut grammar = Self {
+            numbers,
+            rules: Vec::new(),
+        };
+        let compile = |forms: &Vec<_>| forms.iter().map(|&form| grammar.compile(form)).collect();
+        grammar.rules = written.iter().map(compile).collect();
+        grammar
     }
 
     pub fn expand(&self, template: &str, random: &mut Random) -> String {
+        self.expand_compiled(&self.compile(template), random)
+    }
+
+    fn expand_compiled(&self, template: &Template, random: &mut Random) -> String {
         let mut expansion = Expansion {
             grammar: self,
             random,
             kept: String::new(),
+            text: String::new(),
         };
-        expansion.text(template)
+        expansion.append(template);
+        expansion.text
+    }
+
+    /// One expansion of each alternative of each rule.
+    #[cfg(test)]
+    pub fn expand_all(&self, random: &mut Random) -> Vec<String> {
+        let forms = self.rules.iter().flatten();
+        forms
+            .map(|form| self.expand_compiled(form, random))
+            .collect()
+    }
+
+    fn compile<'a>(&self, mut written: &'a str) -> Template<'a> {
+        let mut template = Vec::new();
+        while let Some((before, after)) = written.split_once('«') {
+            let (choices, rest) = choices(after);
+            template.push(Node::Text(before));
+            template.push(match choices[..] {
+                ["kept"] => Node::Kept,
+                [only] => match only.split_once(':') {
+                    Some((function, argument)) => Node::Call(function, self.compile(argument)),
+                    None => Node::Rule(self.number(only)),
+                },
+                _ => Node::Choice(choices.iter().map(|choice| self.compile(choice)).collect()),
+            });
+            written = rest;
+        }
+        template.push(Node::Text(written));
+        template
+    }
+
+    fn number(&self, rule: &str) -> usize {
+        let number = self.numbers.get(rule);
+        *number.unwrap_or_else(|| panic!("no rule is named {rule}"))
     }
 }
 
@@ -75,80 +115,46 @@ struct Expansion<'a> {
     grammar: &'a Grammar,
     random: &'a mut Random,
     kept: String,
+    text: String,
 }
 
 impl Expansion<'_> {
-    fn text(&mut self, mut template: &str) -> String {
-        let mut text = String::new();
-        while let Some((before, after)) = template.split_once('«') {
-            let (choices, rest) = choices(after);
-            text.push_str(before);
-            text.push_str(&match choices[..] {
-                [only] => self.reference(only),
-                _ => self.one_of(&choices),
-            });
-            template = rest;
-        }
-        text + template
-    }
-
-    fn one_of(&mut self, templates: &[&str]) -> String {
-        let template = templates[self.random.random_range(0..templates.len())];
-        self.text(template)
-    }
-
-    fn reference(&mut self, reference: &str) -> String {
-        let Some((function, template)) = reference.split_once(':') else {
-            return match reference {
-                "kept" => self.kept.clone(),
-                rule => {
+    fn append(&mut self, template: &Template) {
+        for node in template {
+            match node {
+                Node::Text(text) => self.text += text,
+                Node::Kept => self.text += &self.kept,
+                Node::Choice(templates) => self.append_one_of(templates),
+                Node::Rule(number) => {
                     let outer = std::mem::take(&mut self.kept);
-                    let text = self.one_of(self.grammar.alternatives(rule));
+                    self.append_one_of(&self.grammar.rules[*number]);
                     self.kept = outer;
-                    text
                 }
-            };
-        };
-        let text = self.text(template);
-        match function {
-            "digits" => self.characters(&TOKEN[..10], &text),
-            "hex" => self.characters(&TOKEN[..16], &text),
-            "letters" => self.characters(&TOKEN[10..36], &text),
-            "token" => self.characters(TOKEN, &text),
-            "char" => char::from(u8::from_str_radix(&text, 16).expect("a character code")).into(),
-            "some" => {
-                (0..self.random.random_range(0..4)).fold(text, |all, _| all + &self.text(template))
+                Node::Call("some", argument) => self.append_up_to(4, argument),
+                Node::Call("many", argument) => self.append_up_to(12, argument),
+                Node::Call(function, argument) => {
+                    let start = self.text.len();
+                    self.append(argument);
+                    if *function == "keep" {
+                        self.kept = self.text[start..].into();
+                    } else {
+                        let argument = self.text.split_off(start);
+                        self.text += &functions::call(function, &argument, self.random);
+                    }
+                }
             }
-            "repeat" => text.repeat(self.random.random_range(1..=10)),
-            "keep" => {
-                self.kept.clone_from(&text);
-                text
-            }
-            "base64" => STANDARD.encode(text),
-            "base64url" => URL_SAFE_NO_PAD.encode(text),
-            "url" => utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string(),
-            "hexed" => hex::encode(text),
-            "word-of" => {
-                let words = text.split(|symbol: char| !symbol.is_ascii_alphabetic());
-                let word = words.filter(|word| word.len() > 1).choose(self.random);
-                word.unwrap_or("a").to_owned()
-            }
-            "upper" => text.to_uppercase(),
-            "title" => {
-                let (first, rest) = text.split_at(text.ceil_char_boundary(1));
-                first.to_uppercase() + rest
-            }
-            _ => panic!("no function is named {function}"),
         }
     }
 
-    fn characters(&mut self, alphabet: &str, count: &str) -> String {
-        let count = count.parse().expect("a number of characters");
-        let picked = alphabet
-            .as_bytes()
-            .choose_iter(self.random)
-            .expect("an alphabet");
-        picked.take(count).copied().map(char::from).collect()
+    fn append_one_of(&mut self, templates: &[Template]) {
+        let template = &templates[self.random.random_range(0..templates.len())];
+        self.append(template);
+    }
+
+    fn append_up_to(&mut self, times: usize, template: &Template) {
+        for _ in 0..self.random.random_range(1..=times) {
+            self.append(template);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! The values come from the grammars beside this file, which were written from general knowledge of
 //! each attack class and hold nothing from any benchmark.
 
+mod functions;
 mod grammar;
 mod shop;
 
@@ -17,7 +18,7 @@ pub use self::shop::sample;
 /// The generator behind all synthetic traffic. Its sequence is the same on every platform.
 pub type Random = rand_pcg::Pcg64Mcg;
 
-/// The classes of built-in attacks. Each is a rule of `attacks.txt`.
+/// The classes of attack in the sample. Each is a rule of the grammar.
 pub const ATTACK_CLASSES: [&str; 10] = [
     "sqli",
     "xss",
@@ -31,15 +32,15 @@ pub const ATTACK_CLASSES: [&str; 10] = [
     "log-forging",
 ];
 
-/// The classes that are attacks in a path, and could be slips in a field.
-pub const PROBE_CLASSES: [&str; 2] = ["probe", "file-probe"];
-
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     Grammar::parse(&[
         include_str!("words.txt"),
         include_str!("harmless.txt"),
         include_str!("clients.txt"),
+        include_str!("telemetry.txt"),
+        include_str!("languages.txt"),
         include_str!("attacks.txt"),
+        include_str!("exploits.txt"),
     ])
 });
 
@@ -48,30 +49,14 @@ pub fn expand(template: &str, random: &mut Random) -> String {
     GRAMMAR.expand(template, random)
 }
 
-/// The name and value of an ordinary header that a model reads.
-pub fn header(random: &mut Random) -> (String, String) {
-    let written = expand("«header»", random);
-    let (name, value) = written.split_once(": ").unwrap_or_default();
-    (name.to_owned(), value.to_owned())
-}
-
-/// A cookie with an ordinary name.
-pub fn cookie(value: &str, random: &mut Random) -> String {
-    expand("««cookie-name»¦«word»»=", random) + value
-}
-
-/// The templates of one rule, such as an attack class.
-pub fn forms(rule: &str) -> &'static [&'static str] {
-    GRAMMAR.alternatives(rule)
-}
-
-/// An attack of the given form, at times in the disguises that are used to get past filters.
-pub fn attack(class: &str, form: &str, random: &mut Random) -> String {
-    let mut value = expand(form, random);
-    if matches!(class, "sqli" | "xss") {
+/// One of a rule's attacks, at times in the disguises that are used to get past filters.
+pub fn attack(rule: &str, random: &mut Random) -> String {
+    let mut value = expand(&format!("«{rule}»"), random);
+    let is_sql = rule.starts_with("sqli");
+    if (is_sql || rule == "xss") && random.random() {
         value = vary_case(&value, random);
     }
-    if class == "sqli" && random.random_ratio(1, 6) {
+    if is_sql && random.random_ratio(1, 6) {
         value = value.replace(' ', &expand("«sql-space»", random));
     } else if random.random_ratio(1, 25) {
         // A form-encoded value that was then escaped again, or put where `+` is not a space.
@@ -109,15 +94,10 @@ mod tests {
     #[test]
     fn every_form_of_every_rule_expands_wholly() {
         let mut random = Random::seed_from_u64(0);
-        for rule in GRAMMAR.rules() {
-            for form in forms(rule).iter().flat_map(|form| [form; 8]) {
-                let text = expand(form, &mut random);
-                assert!(!text.contains(['«', '¦', '»']), "{rule}: {text}");
-                assert!(
-                    !form.contains("«kept»") || form.contains("«keep:"),
-                    "{form}"
-                );
-            }
+        for text in (0..8).flat_map(|_| GRAMMAR.expand_all(&mut random)) {
+            // Random bytes may hold a bracket by chance.
+            let is_binary = text.contains(|symbol| ('\u{80}'..'\u{a0}').contains(&symbol));
+            assert!(is_binary || !text.contains(['«', '¦', '»']), "{text}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use rand::prelude::*;
 
-use super::{ATTACK_CLASSES, Random, attack, expand, forms};
+use super::{ATTACK_CLASSES, Random, attack, expand};
 use crate::dataset::{Label, Record};
 use crate::request::{Location, Request};
 
@@ -122,11 +122,7 @@ fn attacked(request: &Request, random: &mut Random) -> Record {
         &ATTACK_CLASSES
     };
     let class = classes.choose(random).expect("there are classes");
-    let value = attack(
-        class,
-        forms(class).choose(random).expect("a class has forms"),
-        random,
-    );
+    let value = attack(class, random);
     let slots = request.slots();
     let chosen = slots.choose_weighted(random, |slot| match slot.location {
         Location::Query | Location::Body => 8,

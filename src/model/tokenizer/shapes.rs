@@ -10,12 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Token;
 use super::wordpiece::{SPECIAL, words};
+use crate::profile::word_shape;
 
 const UNKNOWN: &str = "[UNK]";
 /// A word is common if one in this many texts has it in the same field.
 const COMMON_ONE_IN: usize = 5000;
-/// A word with more changes between small letters, capitals and digits is just "mixed".
-const MOST_RUNS: usize = 2;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Shapes(BTreeMap<String, u32>);
@@ -36,7 +35,7 @@ impl Shapes {
                 .entry(if is_kept {
                     entry(field, word)
                 } else {
-                    shape(word)
+                    word_shape(word)
                 })
                 .or_default() += count;
         }
@@ -68,7 +67,7 @@ impl Shapes {
             Token {
                 id: self
                     .id(&entry(field, word))
-                    .or_else(|| self.id(&shape(word)))
+                    .or_else(|| self.id(&word_shape(word)))
                     .unwrap_or(SPECIAL.len() as u32),
                 characters: position..position + word.chars().count(),
             }
@@ -91,27 +90,4 @@ fn in_fields(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
 
 fn entry(field: &str, word: &str) -> String {
     format!("{field}\n{word}")
-}
-
-/// `[Aa]` for a name, `[00000]` for a postcode. A number's digits are counted, since formats fix them.
-fn shape(word: &str) -> String {
-    if !word.starts_with(char::is_alphanumeric) {
-        return word.to_owned();
-    }
-    let class = |symbol: char| {
-        if symbol.is_numeric() {
-            '0'
-        } else if symbol.is_uppercase() {
-            'A'
-        } else {
-            'a'
-        }
-    };
-    let mut classes: Vec<char> = word.chars().map(class).collect();
-    if classes.chunk_by(char::eq).count() > MOST_RUNS {
-        return "[mixed]".into();
-    }
-    let is_number = classes.iter().all(|&class| class == '0');
-    classes.dedup_by(|a, b| a == b && (*a != '0' || !is_number));
-    format!("[{}]", String::from_iter(classes))
 }

@@ -101,8 +101,11 @@ impl Reader<'_> {
             return Some(Syntax::Form);
         }
         let is_plain = || self.layers == 0 && file::noise(start) == 0 && !start.contains(&0);
-        let is_value =
-            declared.is_document() || text.trim_ascii().is_empty() || (is_message && is_plain());
+        let is_lines = is_whole && !self.is_put && json::runs_of_lines(&text).is_some();
+        let is_value = (is_lines && is_plain())
+            || declared.is_document()
+            || text.trim_ascii().is_empty()
+            || (is_message && is_plain());
         is_value.then_some(Syntax::Text)
     }
 

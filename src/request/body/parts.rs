@@ -1,8 +1,10 @@
 //! A multipart body as it streams by.
 
 use std::io::{BufRead, Read};
+use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use regex::Regex;
 
 use super::document::Kept;
 use super::input::{Input, drain, start_of};
@@ -98,6 +100,10 @@ impl Reader<'_> {
         }
         for file_name in &head.file_names {
             add(Location::Body, name, file_name);
+            // As a plain value, `index.php` is a page that many sites name.
+            if may_be_run(file_name) {
+                add(Location::Body, name, &format!("uploaded-file:{file_name}"));
+            }
         }
         let name = if is_sure {
             name
@@ -161,6 +167,16 @@ impl Reader<'_> {
             self.leave_unread(Unread::TooMuchText);
         }
     }
+}
+
+/// Whether a web server would run a file of this name, or take its settings from it.
+fn may_be_run(file_name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let script = r"\.(php\d?|pht|phtml|phar|jspx?|as[ph]x|asp|cfm|shtml)([^a-z0-9]|$)";
+        let settings = r"(^|/)(\.htaccess|\.user\.ini|web\.config)$";
+        Regex::new(&format!("(?i){script}|{settings}")).expect("the pattern is valid")
+    });
+    NAME.is_match(file_name)
 }
 
 fn accept_line_end(input: &mut Input) -> &'static [u8] {

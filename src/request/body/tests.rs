@@ -487,7 +487,7 @@ fn words_in_a_form_are_no_base64() {
 fn what_compresses_to_nothing_is_not_followed_far() {
     let file = STANDARD.encode(noise(3000));
     for (declared, body) in [
-        (BINARY, join(&[&noise(3000), &"\0<script>".repeat(9000)])),
+        (BINARY, join(&[&noise(30_000), &"\0<script>".repeat(9000)])),
         (BINARY, format!("[{}", "1,".repeat(1 << 20)).into()),
         (
             JSON,

@@ -1,0 +1,117 @@
+//! Scores labelled requests once. Figures, the threshold and the report all read those scores.
+
+mod binomial;
+pub mod threshold;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::dataset::Record;
+use crate::model::{Cache, Metrics, Model, Prepared, Score, Threshold};
+use crate::progress::Progress;
+
+/// Requests that are parsed and scored at once.
+const PORTION: usize = 512;
+/// A site's requests share most of their pieces.
+const CACHE_BYTES: usize = 16 << 20;
+
+/// What a model made of one request.
+#[derive(Clone, Copy)]
+pub struct Scored {
+    pub logit: f32,
+    pub is_malicious: bool,
+    /// Enforce blocks such a request whatever its score.
+    pub is_unread: bool,
+}
+
+impl Scored {
+    pub fn is_flagged(&self, threshold: Threshold) -> bool {
+        self.is_unread || threshold.flags(self.logit)
+    }
+}
+
+/// Hands each record to `visit` in order, as a detector with the default limits would score it.
+pub fn for_each_score(
+    model: &Model,
+    records: &[&Record],
+    mut visit: impl FnMut(&Record, &Prepared, &Score) -> Result<()>,
+) -> Result<()> {
+    let cache = Cache::new(CACHE_BYTES);
+    for records in records.chunks(PORTION) {
+        let prepare = |record: &&Record| Prepared::new(record.request.parse(), &model.reader);
+        let prepared: Vec<_> = records.par_iter().map(prepare).collect();
+        let readings: Vec<_> = prepared.iter().map(|request| &request.reading).collect();
+        let scores = model.score(&readings, Some(&cache))?;
+        for ((record, prepared), score) in records.iter().zip(&prepared).zip(&scores) {
+            visit(record, prepared, score)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn score(model: &Model, records: &[&Record], progress: &Progress) -> Result<Vec<Scored>> {
+    ensure!(
+        records.iter().all(|record| record.label.is_some()),
+        "every request needs a label to be evaluated on"
+    );
+    progress.begin("evaluating", records.len() as u64);
+    let mut scored = Vec::with_capacity(records.len());
+    for_each_score(model, records, |record, prepared, score| {
+        scored.push(Scored {
+            logit: score.logit,
+            is_malicious: record.is_malicious(),
+            is_unread: prepared.parsed.unread.is_some(),
+        });
+        progress.advance(1);
+        Ok(progress.check()?)
+    })?;
+    Ok(scored)
+}
+
+pub fn metrics(scored: &[Scored], threshold: Threshold) -> Metrics {
+    Metrics::from_verdicts(
+        scored
+            .iter()
+            .map(|row| (row.is_malicious, row.is_flagged(threshold))),
+    )
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evaluation {
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    /// The requests that were not wholly read. They count as flagged.
+    pub unread: usize,
+    /// For each kind of attack that the data names.
+    pub attacks: BTreeMap<String, AttackRecall>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct AttackRecall {
+    pub rows: u64,
+    pub caught: u64,
+    pub recall: f64,
+}
+
+impl Evaluation {
+    pub fn new(records: &[&Record], scored: &[Scored], threshold: Threshold) -> Self {
+        let mut attacks = BTreeMap::<String, AttackRecall>::new();
+        for (record, row) in records.iter().zip(scored) {
+            if let (Some(kind), true) = (&record.attack, row.is_malicious) {
+                let of_kind = attacks.entry(kind.clone()).or_default();
+                of_kind.rows += 1;
+                of_kind.caught += u64::from(row.is_flagged(threshold));
+                of_kind.recall = of_kind.caught as f64 / of_kind.rows as f64;
+            }
+        }
+        Self {
+            metrics: metrics(scored, threshold),
+            unread: scored.iter().filter(|row| row.is_unread).count(),
+            attacks,
+        }
+    }
+}

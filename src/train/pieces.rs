@@ -1,0 +1,100 @@
+//! Training on single pieces, for a model whose most suspicious piece decides.
+
+use anyhow::Result;
+
+use super::pools::Pools;
+use super::sampler::{self, Sampler};
+use super::{Fitted, Lesson, Recipe, Run, Start};
+use crate::dataset::Record;
+use crate::eval::{self, threshold::EVEN_ODDS};
+use crate::model::{Layout, Model, Reader};
+use crate::plant::Planter;
+use crate::profile::{Route, SyntaxFields, SyntaxTally};
+use crate::request::digest;
+
+/// Planted pairs that a new vocabulary is learned from, beside the site's own pieces.
+const PAIRS_FOR_VOCABULARY: usize = 30_000;
+
+pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
+    let &Lesson {
+        records,
+        settings,
+        training,
+        inputs,
+        ..
+    } = lesson;
+    let syntax_fields = match (&inputs.start, &lesson.payloads) {
+        (Some(bundle), Some(_)) => syntax_fields(&bundle.model, records)?,
+        (Some(bundle), None) => bundle.model.reader.syntax_fields.clone(),
+        (None, _) => SyntaxFields::default(),
+    };
+    let reader = Reader {
+        layout: Layout::Set,
+        syntax_fields,
+    };
+    let (pools, site) = Pools::gather(records, &reader, super::start::channels(settings));
+    let planter = match &lesson.payloads {
+        Some(payloads) => Planter::new(site, payloads.clone()),
+        None => Planter::of_labelled_set(site, records),
+    };
+    let start = if let Some(bundle) = &inputs.start {
+        Start::from_bundle(bundle)
+    } else {
+        let pairs = if lesson.payloads.is_some() {
+            PAIRS_FOR_VOCABULARY
+        } else {
+            0
+        };
+        let planted = sampler::planted_pairs(&planter, &reader, training.seed, pairs);
+        let readings: Vec<_> = pools.with_repeats().chain(&planted).collect();
+        Start::new(settings, reader.layout, &readings)?
+    };
+    let model = Model::load(start.config, start.tokenizers, run.weights(start.weights))?
+        .with_syntax_fields(reader.syntax_fields);
+    let plan = match (&lesson.payloads, &inputs.start) {
+        (None, _) => sampler::LABELLED_SET,
+        (Some(_), Some(_)) => sampler::FINE_TUNING,
+        (Some(_), None) => sampler::FROM_NOTHING,
+    };
+    let recipe =
+        Recipe::new(settings.preset, start.pretrained_width, training).for_pieces(&plan, training);
+    let sampler = Sampler::new(
+        &model,
+        &pools,
+        &planter,
+        &plan,
+        lesson.validation,
+        training.seed,
+    );
+    let epochs = run.fit("training", &model.weights, recipe, &sampler)?;
+    Ok((model, epochs, start.inputs))
+}
+
+/// The model's own syntax fields, and those in which it flags much of the site's traffic.
+fn syntax_fields(model: &Model, records: &[&Record]) -> Result<SyntaxFields> {
+    let traffic: Vec<_> = records
+        .iter()
+        .copied()
+        .filter(|record| record.is_traffic())
+        .collect();
+    let mut tally = SyntaxTally::default();
+    eval::for_each_score(model, &traffic, |_, request, score| {
+        let route = Route::of(&request.parsed);
+        for (parameter, logit) in request
+            .parsed
+            .parameters
+            .iter()
+            .zip(score.logits_of_parts().skip(1))
+        {
+            tally.add(
+                route.field(parameter),
+                digest([parameter.value.as_str()]),
+                EVEN_ODDS.flags(logit),
+            );
+        }
+        Ok(())
+    })?;
+    let mut fields = model.reader.syntax_fields.clone();
+    tally.add_to(&mut fields);
+    Ok(fields)
+}

@@ -1,0 +1,96 @@
+//! The distinct pieces of a site's benign requests, and the pieces of its attacks that may be guilty.
+//!
+//! A real request has hundreds of pieces, nearly all of which its neighbours have too.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use crate::dataset::Record;
+use crate::model::{Channel, Prepared, Reader, Reading};
+use crate::plant::{self, Site};
+
+/// Requests that are parsed at once.
+const PORTION: usize = 256;
+/// Enough repeats of a piece for its words to enter a vocabulary.
+const MOST_REPEATS: usize = 5;
+
+pub struct Pools {
+    /// One piece each, and how many real requests have it.
+    pub benign: Vec<(Reading, usize)>,
+    /// At least one piece of each is an attack.
+    pub attacks: Vec<Reading>,
+}
+
+impl Pools {
+    pub fn gather(records: &[&Record], reader: &Reader, channels: &[Channel]) -> (Self, Site) {
+        let (malicious, benign): (Vec<&Record>, Vec<_>) =
+            records.iter().partition(|record| record.is_malicious());
+        let prepare = |record: &&Record| Prepared::new(record.request.parse(), reader);
+        let (mut site, mut counts) = (
+            Site::default(),
+            [(); 2].map(|()| HashMap::<String, usize>::default()),
+        );
+        for portion in benign.chunks(PORTION) {
+            let prepared: Vec<_> = portion.par_iter().map(prepare).collect();
+            for (record, request) in portion.iter().zip(&prepared) {
+                if record.is_traffic() {
+                    site.add(&record.request, &request.parsed, &reader.syntax_fields);
+                }
+                for (channel, piece) in request.reading.in_channels() {
+                    *counts[channel as usize]
+                        .entry(piece.text.clone())
+                        .or_default() += usize::from(record.is_traffic());
+                }
+            }
+        }
+
+        let is_unexplained = malicious.iter().any(|record| record.culprit.is_none());
+        let normal = plant::profile_of(if is_unexplained { records } else { &[] });
+        let guilty = malicious.par_iter().map(|record| {
+            let request = prepare(record);
+            let culprits = plant::culprits(record, &request.parsed, &normal);
+            let new = request.reading.in_channels().filter(|(channel, piece)| {
+                channels.contains(channel) && !counts[*channel as usize].contains_key(&piece.text)
+            });
+            let (blamed, others): (Vec<_>, Vec<_>) =
+                new.partition(|(_, piece)| culprits.iter().any(|part| piece.parts.contains(part)));
+            let guilty = if blamed.is_empty() { others } else { blamed };
+            Reading::of_texts(
+                guilty
+                    .into_iter()
+                    .map(|(channel, piece)| (channel, piece.text.clone())),
+            )
+        });
+        let mut attacks: Vec<Reading> = guilty.collect();
+        let mut seen = HashSet::default();
+        attacks
+            .retain(|attack| attack.all_pieces().next().is_some() && seen.insert(attack.clone()));
+
+        let mut pieces = Vec::new();
+        for &channel in channels {
+            pieces.extend(
+                counts[channel as usize]
+                    .drain()
+                    .map(|(text, count)| (channel, text, count)),
+            );
+        }
+        pieces.sort_unstable();
+        let benign = pieces
+            .into_iter()
+            .map(|(channel, text, count)| (Reading::of_texts([(channel, text)]), count.max(1)));
+        (
+            Self {
+                benign: benign.collect(),
+                attacks,
+            },
+            site,
+        )
+    }
+
+    pub fn with_repeats(&self) -> impl Iterator<Item = &Reading> {
+        let benign = self.benign.iter();
+        benign
+            .flat_map(|(piece, count)| std::iter::repeat_n(piece, MOST_REPEATS.min(*count)))
+            .chain(&self.attacks)
+    }
+}

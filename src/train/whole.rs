@@ -1,0 +1,93 @@
+//! Training on whole requests: the paper's pooling, GIAAD's detectors, and distillation.
+
+use anyhow::Result;
+
+use super::start::{self, Start};
+use super::{Fitted, Lesson, Recipe, Run, Supervised, examples};
+use crate::dataset::Record;
+use crate::model::{Config, Model};
+use crate::nn::Tensors;
+use crate::plant;
+use crate::settings::{Architecture, OodScore, Pooling};
+
+pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
+    let &Lesson {
+        records,
+        settings,
+        training,
+        inputs,
+        ..
+    } = lesson;
+    let (is_ood, is_log) = (
+        settings.architecture == Architecture::Ood,
+        plant::is_log(records),
+    );
+    let layout = inputs
+        .start
+        .as_ref()
+        .map_or(start::layout(settings, is_log), |bundle| {
+            bundle.model.config.layout()
+        });
+    let seed = training.seed.into();
+    let is_grafted = records
+        .iter()
+        .any(|record| record.origin.is_some() && record.is_malicious());
+    let grafts = match &lesson.payloads {
+        Some(payloads) if !is_grafted || !training.graft.is_empty() => {
+            plant::graft_anywhere(records, payloads, None, seed)
+        }
+        None if is_log && !is_ood => plant::graft_live_fields(records, seed),
+        _ => Vec::new(),
+    };
+    let shown: Vec<&Record> = records.iter().copied().chain(&grafts).collect();
+    // What is normal depends on how often it happens, and what is an attack does not.
+    let mut examples = if is_ood {
+        examples::all(&shown, layout)
+    } else {
+        examples::with_few_repeats(&shown, layout)
+    };
+    let known = examples
+        .iter()
+        .filter(|example| !(is_ood && example.record.is_malicious()));
+    let readings: Vec<_> = known.map(|example| &example.reading).collect();
+    let start = match &inputs.start {
+        Some(bundle) => Start::from_bundle(bundle),
+        None => Start::new(settings, layout, &readings)?,
+    };
+    if start.config.pooling() == Pooling::Max && !is_ood {
+        examples::localise(&mut examples, &plant::profile_of(records));
+    }
+    if let Some(teacher) = &inputs.teacher {
+        examples::distil(teacher, &mut examples)?;
+    }
+
+    let recipe = Recipe::new(settings.preset, start.pretrained_width, training);
+    let load = |run: &Run, given: Tensors| {
+        Model::load(
+            start.config.clone(),
+            start.tokenizers.clone(),
+            run.weights(given),
+        )
+    };
+    let mut given = start.weights.clone();
+    if let Config::Roberta { encoder } | Config::Ood { encoder, .. } = &start.config {
+        let corpus = start.normal_corpus(*encoder, &examples)?;
+        let mut language = corpus.train_language_model(run, given, recipe)?;
+        if let Config::Ood { score, .. } = start.config {
+            if score == OodScore::MaxSoftmax {
+                language = corpus.train_discriminator(run, language.0, recipe)?;
+            }
+            return Ok((load(run, language.0)?, language.1, start.inputs));
+        }
+        given = language.0;
+    }
+    let model = load(run, given)?;
+    let objective = Supervised::new(&model, &examples, lesson.validation);
+    let objective = if recipe.follows_paper {
+        objective
+    } else {
+        objective.with_noise()
+    };
+    let epochs = run.fit("training", &model.weights, recipe, &objective)?;
+    Ok((model, epochs, start.inputs))
+}
