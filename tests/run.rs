@@ -121,7 +121,13 @@ fn only_what_an_edit_affects_runs_again_and_prune_removes_what_it_left() {
             .replace("0.5", "0.4"),
     );
     assert_eq!(reused(&folder.run()), [true; 3]);
-    folder.write("pipeline.yaml", &PIPELINE.replace("seed: 0", "seed: 1"));
+    // Without a gate, the old model is not kept to be compared with.
+    folder.write(
+        "pipeline.yaml",
+        &PIPELINE
+            .replace("seed: 0", "seed: 1")
+            .replace("{minF1: 0.5}", "{}"),
+    );
     let second = folder.run();
     assert_eq!(reused(&second), [true, true, false]);
 
@@ -175,6 +181,81 @@ fn a_first_model_that_has_learned_nothing_is_not_served_either() {
 }
 
 #[test]
+fn a_refresh_with_spoilt_labels_is_refused_until_an_annotation_accepts_it_and_a_revert_passes() {
+    const LOOP: &str = "
+apiVersion: parapet.dev/v1alpha1
+kind: Dataset
+metadata: {name: shop}
+spec:
+  storage: {url: 's3://unused/here'}
+  sources: [{url: log, label: benign}, {url: samples/passed/, label: benign}]
+  cases: [{url: checked/}]
+  keepSuspects: true
+---
+apiVersion: parapet.dev/v1alpha1
+kind: TrainingJob
+metadata: {name: shop, annotations: {}}
+spec: {dataRef: {name: shop}, training: {epochs: 3}}
+";
+    let folder = Folder::new();
+    folder.write("pipeline.yaml", LOOP);
+    let write_log = |pages: usize, extra: &[&str]| {
+        let urls = (0..pages)
+            .map(|page| format!("/item/{page}?ref=mail"))
+            .chain(extra.iter().map(|&url| url.into()));
+        folder.write(
+            "log",
+            &urls
+                .map(|url| json!({"method": "GET", "url": url}).to_string() + "\n")
+                .collect::<String>(),
+        );
+    };
+    write_log(300, &[]);
+    folder.run();
+    write_log(330, &[]);
+    folder.run();
+
+    write_log(330, &["/.env"; 60]);
+    let error = folder
+        .parapet("run -f pipeline.yaml --no-serve")
+        .unwrap_err();
+    assert!(
+        error.contains("clearly worse") && error.contains("GET /.env"),
+        "{error}"
+    );
+    let digest = &error[error.find("=sha256:").unwrap() + 1..][..71];
+    folder.write(
+        "pipeline.yaml",
+        &LOOP.replace(
+            "annotations: {}",
+            &format!("annotations: {{parapet.dev/accept: '{digest}'}}"),
+        ),
+    );
+    assert_eq!(reused(&folder.run()), [true; 2]);
+    write_log(300, &[]);
+    assert_eq!(reused(&folder.run()), [true; 2]);
+
+    let history = folder.parapet("history --json").unwrap();
+    let decisions = history
+        .lines()
+        .map(|line| line.parse::<serde_json::Value>().unwrap());
+    let decisions: Vec<_> = decisions
+        .map(|it| (it["passed"] == true, it["current"] == true))
+        .collect();
+    assert_eq!(
+        decisions,
+        [
+            (true, false),
+            (true, false),
+            (false, false),
+            (true, false),
+            (true, true)
+        ]
+    );
+    assert!(folder.parapet("history").unwrap().contains("GET /.env"));
+}
+
+#[test]
 fn the_detector_is_served_with_a_request_to_try() {
     let folder = Folder::new();
     let mut command =
@@ -183,7 +264,13 @@ fn the_detector_is_served_with_a_request_to_try() {
     let mut lines = BufReader::new(server.stdout.take().unwrap())
         .lines()
         .map_while(Result::ok);
-    let suggestion = lines.find(|line| line.trim_start().starts_with("curl "));
+    let suggestion = lines.find_map(|line| {
+        Some(
+            line.parse::<serde_json::Value>().ok()?["try"]
+                .as_str()?
+                .to_owned(),
+        )
+    });
     let reply = suggestion.map(|line| {
         Command::new("sh")
             .args(["-c", &line])

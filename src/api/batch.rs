@@ -1,7 +1,8 @@
 //! What Dataset, `AugmentationJob` and `TrainingJob` have in common: each runs Jobs to an artifact.
 
-use std::{fmt::Debug, time::Duration};
+use std::fmt::Debug;
 
+use jiff::Timestamp;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::Time};
 use kube::{Resource, core::object::HasStatus};
 use schemars::JsonSchema;
@@ -30,8 +31,8 @@ pub trait Batch:
     /// What to run, or `None` while a needed input is missing.
     fn task(&self, input: Option<&Output>) -> Option<Task>;
 
-    /// How long a finished run stands before it is repeated.
-    fn refresh_interval(&self) -> Option<Duration> {
+    /// When a run that finished at this time is repeated.
+    fn next_refresh(&self, _finished_at: Timestamp) -> Option<Timestamp> {
         None
     }
 
@@ -107,7 +108,7 @@ pub struct Run {
     pub repeats: u32,
     /// How many times in a row it has failed.
     pub failures: u32,
-    /// The current step: Lookup, Build, or for shards Prepare, Generate and Merge.
+    /// The current step: Lookup, Build, Gate, or for shards Prepare, Generate and Merge.
     #[schemars(with = "String")]
     pub step: Step,
     /// The Job of the current step.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,7 @@ type DatasetStatus = BatchStatus<DatasetSummary>;
         json_path = ".status.summary.malicious"
     )
 )]
+#[schemars(transform = &rules::DAILY_OR_RARER)]
 #[serde(rename_all = "camelCase")]
 pub struct DatasetSpec {
     /// Where artifacts are kept. The resources downstream inherit it.
@@ -43,6 +45,11 @@ pub struct DatasetSpec {
     /// The traffic. The format of each file is recognised from its content.
     #[schemars(length(min = 1, max = 100))]
     pub sources: Vec<Source>,
+    /// Requests whose label a person has checked, as `parapet review` writes them. They are always
+    /// learned, outrank a source's label, and must be judged rightly to pass the gate.
+    #[schemars(length(max = 20))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Source>,
     /// The shares that are held back from training.
     #[serde(default)]
     pub split: SplitSettings,
@@ -53,6 +60,11 @@ pub struct DatasetSpec {
     #[schemars(length(max = 16), transform = &rules::INTERVAL)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refresh_interval: Option<String>,
+    /// The time of day at which to read them again: `03:30` in UTC, or `03:30+01:00`. That is daily,
+    /// unless `refreshInterval` is longer.
+    #[schemars(length(max = 11), transform = &rules::TIME_OF_DAY)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_at: Option<String>,
     #[serde(flatten)]
     pub job: JobSettings,
 }
@@ -105,6 +117,9 @@ pub struct DatasetSummary {
     pub validation: u64,
     /// Those in the test part.
     pub test: u64,
+    /// Checked requests, which are among those in the training part.
+    #[serde(default)]
+    pub cases: u64,
     /// Suspected attacks that were left out of sources labelled benign.
     pub set_aside: u64,
     /// Where the first ten thousand of them are listed.
@@ -119,6 +134,8 @@ pub struct DatasetSummary {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct IngestWork {
     pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Source>,
     pub split: SplitSettings,
     pub screening: Screening,
 }
@@ -139,18 +156,60 @@ impl Batch for Dataset {
     fn task(&self, _: Option<&Output>) -> Option<Task> {
         let work = IngestWork {
             sources: self.spec.sources.clone(),
+            cases: self.spec.cases.clone(),
             split: self.spec.split,
             screening: self.spec.screening,
         };
         Some(Task::new(self, &self.spec.storage, Work::Ingest(work)))
     }
 
-    fn refresh_interval(&self) -> Option<Duration> {
-        let interval: kube::core::Duration = self.spec.refresh_interval.as_ref()?.parse().ok()?;
-        Some(interval.into())
+    fn next_refresh(&self, finished_at: Timestamp) -> Option<Timestamp> {
+        const DAY: Duration = Duration::from_hours(24);
+        let interval = self
+            .spec
+            .refresh_interval
+            .as_deref()
+            .and_then(super::duration);
+        let Some(time) = &self.spec.refresh_at else {
+            return finished_at.checked_add(interval?).ok();
+        };
+        let zone = if time.len() == "00:00".len() { "Z" } else { "" };
+        let first: Timestamp = format!("1970-01-01T{time}{zone}").parse().ok()?;
+        // A day short, since the run ended a little after its time.
+        let earliest = finished_at
+            .checked_add(interval.map_or_default(|interval| interval.saturating_sub(DAY)))
+            .ok()?;
+        let since = (earliest.as_second() - first.as_second()).rem_euclid(DAY.as_secs() as i64);
+        Timestamp::from_second(earliest.as_second() - since)
+            .ok()?
+            .checked_add(DAY)
+            .ok()
     }
 
     fn warnings(summary: &DatasetSummary) -> &[String] {
         &summary.warnings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refresh_comes_at_its_time_of_day_and_does_not_drift() {
+        for (interval, at, next) in [
+            (Some("90m"), None, "2030-01-10T05:10:00Z"),
+            (None, Some("03:30"), "2030-01-11T03:30:00Z"),
+            (None, Some("03:41"), "2030-01-10T03:41:00Z"),
+            (None, Some("00:30+02:00"), "2030-01-10T22:30:00Z"),
+            (Some("168h"), Some("03:30"), "2030-01-17T03:30:00Z"),
+        ] {
+            let spec = json!({"storage": {"url": "s3://b"}, "sources": [], "refreshInterval": interval, "refreshAt": at});
+            let dataset = Dataset::new("shop", serde_json::from_value(spec).unwrap());
+            let found = dataset.next_refresh("2030-01-10T03:40:00Z".parse().unwrap());
+            assert_eq!(found.unwrap().to_string(), next);
+        }
     }
 }

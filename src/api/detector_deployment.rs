@@ -4,8 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Connection, HasHealth, Health, Output, PodSettings, Reference, rules};
-use crate::settings::{Mode, Policy, ProxySettings, Sampling};
+use super::{
+    Connection, HasHealth, Health, Output, PodSettings, Reference, Rollout, RolloutStatus, rules,
+};
+use crate::settings::{EventSettings, Mode, Policy, ProxySettings, Sampling};
 
 /// The model to serve, and how.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -33,7 +35,7 @@ use crate::settings::{Mode, Policy, ProxySettings, Sampling};
     printcolumn(
         name = "Model",
         type_ = "string",
-        json_path = ".status.model.digest",
+        json_path = ".status.serving",
         priority = "1"
     )
 )]
@@ -46,18 +48,29 @@ pub struct DetectorDeploymentSpec {
     /// the metrics. It is read with the same storage settings as the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shadow: Option<ModelSource>,
+    /// Has each new model shadow live traffic first, in place of any `shadow`. `rollout: {}` takes
+    /// the defaults. Without it, a new model serves at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+    /// Goes back to `status.previousModel` at once, and stays there until this is removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rollback: bool,
     /// How to reach the models' store, best with read-only keys. By default, as the Dataset does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Connection>,
-    /// Monitor logs and counts attacks but allows every request. Enforce blocks them.
+    /// Monitor logs and counts attacks but allows every request. Enforce blocks them. A switch to
+    /// Monitor reaches the running pods within seconds.
     #[serde(default)]
     pub mode: Mode,
     /// What is judged and what counts as an attack. A change rolls the pods and retrains nothing.
     #[serde(default)]
     pub policy: Policy,
-    /// What proxies are told about requests that the detector cannot see whole.
+    /// What proxies tell the detector, and what they are told of requests that it cannot see whole.
     #[serde(default)]
     pub proxies: ProxySettings,
+    /// Stores each flagged or unread request, with stand-ins for its secrets, for `parapet review`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<Events>,
     /// Stores a share of the requests, with stand-ins for their secrets, for a Dataset to read.
     /// It uses the same storage settings as the model.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +87,17 @@ pub struct DetectorDeploymentSpec {
     pub suspend: bool,
     #[serde(flatten)]
     pub pod: PodSettings,
+}
+
+/// Where events go.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct Events {
+    #[serde(flatten)]
+    pub settings: EventSettings,
+    /// How to reach that folder, best with keys that can only write there. By default, as the
+    /// model's store is reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Connection>,
 }
 
 /// Where a model comes from.
@@ -121,6 +145,15 @@ pub struct DetectorDeploymentStatus {
     /// The model that the pods are given. It stays until there is another good one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<ServedModel>,
+    /// That model's digest, or its URL where no digest is given.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub serving: String,
+    /// The model that served before it, which `spec.rollback` goes back to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_model: Option<ServedModel>,
+    /// How far a new model has come in shadow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// The model that runs in shadow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shadow: Option<ServedModel>,
@@ -145,6 +178,9 @@ pub struct ServedModel {
     /// The digest that pods insist on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// For `builtin`, the image that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// The training job that made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub training_job: Option<String>,
@@ -176,6 +212,11 @@ impl DetectorDeploymentSpec {
         );
         flags.extend(self.policy.arguments());
         flags.extend(self.proxies.arguments());
+        flags.extend(
+            self.events
+                .iter()
+                .flat_map(|events| events.settings.arguments()),
+        );
         flags.extend(self.sampling.iter().flat_map(Sampling::arguments));
         flags
     }
@@ -198,10 +239,16 @@ impl ServedModel {
         Self {
             url: output.reference.url,
             digest: Some(output.reference.digest),
+            image: None,
             training_job: Some(job.to_owned()),
             storage: Some(output.storage.connection),
             service_account_name: Some(output.service_account_name),
         }
+    }
+
+    /// What tells it from other models.
+    pub fn identity(&self) -> &str {
+        self.digest.as_ref().unwrap_or(&self.url)
     }
 
     fn flags(&self, flag: &str) -> impl Iterator<Item = String> + use<> {

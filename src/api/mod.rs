@@ -20,6 +20,7 @@ mod detector_deployment;
 mod manifest;
 mod pod;
 mod reference;
+mod rollout;
 mod rules;
 mod status;
 mod storage;
@@ -34,12 +35,13 @@ pub use batch::{Batch, BatchStatus, JobSettings, Output, Run};
 pub use dataset::{Dataset, DatasetSpec, DatasetSummary, IngestWork, Source, SourceLabel};
 pub use definitions::{definitions, to_yaml};
 pub use detector_deployment::{
-    Autoscaling, DetectorDeployment, DetectorDeploymentSpec, DetectorDeploymentStatus, ModelSource,
-    ServedModel,
+    Autoscaling, DetectorDeployment, DetectorDeploymentSpec, DetectorDeploymentStatus, Events,
+    ModelSource, ServedModel,
 };
 pub use manifest::Manifest;
 pub use pod::{GPU, PodSettings};
 pub use reference::reference;
+pub use rollout::{APPROVE, Rollout, RolloutStatus, ShadowCounts, ShadowReport, Stage};
 pub use status::{HasHealth, Health, Reason, State, Verdict};
 pub use storage::{Connection, Reference, Storage};
 pub use task::{
@@ -47,10 +49,15 @@ pub use task::{
     TASK_VARIABLE, Task, Work, claim_folder, source_variable_prefix,
 };
 pub use training_job::{
-    DataKind, DataRef, Gate, TrainingJob, TrainingJobSpec, TrainingSummary, TrainingWork,
+    ACCEPT, DataKind, DataRef, Gate, TrainingJob, TrainingJobSpec, TrainingSummary, TrainingWork,
 };
 
 /// A resource's kind and name: `Dataset shop`.
 pub fn title<K: kube::Resource<DynamicType = ()>>(resource: &K) -> String {
     format!("{} {}", K::kind(&()), kube::ResourceExt::name_any(resource))
+}
+
+/// A duration as resources write it: `1h30m`.
+fn duration(text: &str) -> Option<std::time::Duration> {
+    text.parse::<kube::core::Duration>().ok().map(Into::into)
 }

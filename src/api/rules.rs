@@ -2,6 +2,8 @@
 //!
 //! The API server runs each rule as CEL; `parapet run` runs it as Rust.
 
+use std::time::Duration;
+
 use regex::Regex;
 use schemars::{Schema, transform::Transform};
 use serde_json::{Value, json};
@@ -70,6 +72,23 @@ pub static DIGEST: Rule = Rule {
 pub static INTERVAL: Rule = Rule {
     message: "use hours, minutes or seconds, such as 24h, 1h30m or 90s",
     test: Test::Matches("^[1-9][0-9]{0,4}[hms]([0-9]{1,2}[ms]){0,2}$"),
+};
+
+pub static TIME_OF_DAY: Rule = Rule {
+    message: "use hours and minutes, such as \"03:30\" for UTC or \"03:30+01:00\"",
+    test: Test::Matches("^([01][0-9]|2[0-3]):[0-5][0-9](Z|[+-](0[0-9]|1[0-4]):[0-5][0-9])?$"),
+};
+
+pub static DAILY_OR_RARER: Rule = Rule {
+    message: "with refreshAt, leave refreshInterval out or make it at least 24h",
+    test: Test::Expression(
+        "!has(self.refreshAt) || !has(self.refreshInterval) || duration(self.refreshInterval) >= duration('24h')",
+        |spec| {
+            let interval = spec["refreshInterval"].as_str().and_then(super::duration);
+            spec["refreshAt"].is_null()
+                || interval.is_none_or(|interval| interval >= Duration::from_hours(24))
+        },
+    ),
 };
 
 pub static FRACTION: Rule = Rule {
@@ -156,6 +175,8 @@ static ALL: &[&Rule] = &[
     &OBJECT_NAME,
     &DIGEST,
     &INTERVAL,
+    &TIME_OF_DAY,
+    &DAILY_OR_RARER,
     &FRACTION,
     &PRIORITY_CLASS,
     &ANNOTATIONS,

@@ -41,6 +41,7 @@ pub enum State {
 pub enum Reason {
     Succeeded,
     Available,
+    Shadowing,
     Suspended,
 
     Pending,
@@ -62,6 +63,7 @@ pub enum Reason {
     InvalidData,
     InvalidSpec,
     GateFailed,
+    RolloutHeld,
     GpuUnavailable,
     OutOfMemory,
     DeadlineExceeded,

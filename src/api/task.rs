@@ -50,8 +50,10 @@ pub enum Step {
     Generate,
     /// Joins the shards. Needs no GPU.
     Merge,
-    /// Does the whole stage in one process.
+    /// Makes the stage's result in one process.
     Build,
+    /// Decides whether a stored model may be served. Needs no GPU.
+    Gate,
 }
 
 /// A published artifact.
@@ -117,11 +119,11 @@ impl Task {
         }
     }
 
-    /// The sources that the task reads, if it ingests.
-    pub fn sources(&self) -> &[Source] {
+    /// The sources that the task reads, if it ingests, and after them those of its cases.
+    pub fn sources(&self) -> Vec<Source> {
         match &self.work {
-            Work::Ingest(work) => &work.sources,
-            Work::Augment(_) | Work::Train(_) => &[],
+            Work::Ingest(work) => [&work.sources[..], &work.cases].concat(),
+            Work::Augment(_) | Work::Train(_) => Vec::new(),
         }
     }
 }
@@ -134,7 +136,8 @@ impl Work {
             Self::Augment(work) if work.shards > 1 => {
                 &[Step::Lookup, Step::Prepare, Step::Generate, Step::Merge]
             }
-            Self::Augment(_) | Self::Train(_) => &[Step::Lookup, Step::Build],
+            Self::Augment(_) => &[Step::Lookup, Step::Build],
+            Self::Train(_) => &[Step::Lookup, Step::Build, Step::Gate],
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ArtifactRef, Batch, BatchStatus, JobSettings, Output, Task, Work, rules};
 use crate::settings::{ModelSettings, TrainingSettings};
+
+/// An annotation with the digest of a model that is to pass, whatever the gate says of it.
+pub const ACCEPT: &str = "parapet.dev/accept";
 
 type TrainingJobStatus = BatchStatus<TrainingSummary>;
 
@@ -48,8 +51,9 @@ pub struct TrainingJobSpec {
     /// How to train it. What is left out follows the preset and the amount of data.
     #[serde(default)]
     pub training: TrainingSettings,
-    /// What a model must reach on the Dataset's test part to be served. Without a gate, the first
-    /// model passes and a later one must not be clearly worse than the last good one.
+    /// Bounds that a model must meet on the Dataset's test part. They add to the usual gate, which
+    /// refuses a model that gets a case wrong, is clearly over its false-positive budget, or is
+    /// clearly worse than the last good one. `gate: {}` passes every model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
     #[serde(flatten)]
@@ -119,6 +123,28 @@ pub struct TrainingWork {
     pub model: ModelSettings,
     pub training: TrainingSettings,
     pub gate: Option<Gate>,
+    /// The digest in the annotation [`ACCEPT`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
+}
+
+impl Gate {
+    /// Whether it is `gate: {}`.
+    pub fn passes_all(self) -> bool {
+        self == Self::default()
+    }
+
+    /// The bounds that a model with these figures misses.
+    pub fn shortfalls(self, figures: &TrainingSummary) -> impl Iterator<Item = String> + use<> {
+        let (f1, rate) = (figures.f1, figures.false_positive_rate);
+        let low = self.min_f1.filter(|&least| f1 < least);
+        let high = self.max_false_positive_rate.filter(|&most| rate > most);
+        let missed = [
+            low.map(|least| format!("F1 {f1:.4} is below {least:.4}")),
+            high.map(|most| format!("the false positive rate {rate:.4} is above {most:.4}")),
+        ];
+        missed.into_iter().flatten()
+    }
 }
 
 impl DataKind {
@@ -156,6 +182,7 @@ impl Batch for TrainingJob {
             model: self.spec.model.clone(),
             training: self.spec.training.clone(),
             gate: self.spec.gate,
+            accepted: self.annotations().get(ACCEPT).cloned(),
         };
         Some(Task::new(self, &input.storage, Work::Train(work)))
     }

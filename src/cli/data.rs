@@ -24,6 +24,22 @@ pub struct Data {
     columns: Vec<ColumnMapping>,
 }
 
+#[derive(clap::Args)]
+pub struct Cases {
+    /// Requests whose label a person has checked, as `parapet review` writes them. They outrank the
+    /// labels of the other data. May be repeated.
+    #[arg(id = "cases", long = "cases", value_name = "DATA")]
+    pub names: Vec<String>,
+}
+
+impl Cases {
+    /// Blocks.
+    pub fn read(&self, screening: Screening) -> Result<Vec<Record>> {
+        let sources = self.names.iter().map(|name| Source::open(name, None));
+        Ok(dataset::read_cases(&sources.collect::<Result<Vec<_>>>()?, screening)?.0)
+    }
+}
+
 impl Data {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let groups = [&self.labelled, &self.benign, &self.malicious];

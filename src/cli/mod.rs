@@ -1,14 +1,18 @@
 //! The commands. Results go to standard output; progress, logs and errors to standard error.
 
 mod augment;
+mod compare;
 mod crds;
 mod data;
 mod eval;
+mod export;
+mod history;
 mod init;
 mod model;
 mod operator;
 mod output;
 mod prune;
+mod review;
 mod run;
 mod scan;
 mod serve;
@@ -42,11 +46,17 @@ enum Command {
     Train(train::Train),
     /// Measure a model on labelled requests.
     Eval(eval::Eval),
+    /// Score two models on the same requests, and show where they differ.
+    Compare(compare::Compare),
     /// Judge the requests in logs and other files.
     Scan(scan::Scan),
     /// Serve a model to proxies and programs.
     Serve(serve::Serve),
-    /// Delete old artifacts that nothing refers to; a dry run by default.
+    /// Open a page on which flagged requests are labelled.
+    Review(review::Review),
+    /// List the models of each training job, and what its gate said of them.
+    History(history::History),
+    /// Delete old events, and old artifacts that nothing refers to; a dry run by default.
     Prune(prune::Prune),
     /// Run the Kubernetes controller.
     Operator(operator::Operator),
@@ -57,6 +67,9 @@ enum Command {
     /// Do one step of a resource's run, as the operator's Jobs do.
     #[command(hide = true)]
     Worker(worker::Worker),
+    /// Write the general model to a folder, for a pod of a later release to serve.
+    #[command(hide = true)]
+    ExportBuiltin(export::Export),
 }
 
 impl Command {
@@ -67,6 +80,10 @@ impl Command {
             Self::Augment(command) => command.run().await,
             Self::Train(command) => command.run().await,
             Self::Eval(command) => command.run().await,
+            Self::Compare(command) => command.run().await,
+            Self::Review(command) => command.run().await,
+            Self::History(command) => command.run().await,
+            Self::ExportBuiltin(command) => command.run().await,
             Self::Scan(command) => command.run().await,
             Self::Serve(command) => command.run().await,
             Self::Prune(command) => command.run().await,
@@ -95,7 +112,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<terminal::OutputClosed>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
+            terminal::report(&error);
             ExitCode::FAILURE
         }
     }

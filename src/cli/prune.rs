@@ -4,21 +4,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{HumanBytes, HumanDuration};
-use k8s_openapi::jiff::{Span, SpanRelativeTo};
+use jiff::{Span, SpanRelativeTo};
 
 use super::{run::DEFAULT_STORE, terminal};
 use crate::{
     operator,
     pipeline::prune::{self, Unused},
     redact::masked_address,
-    store::{Location, artifact},
+    store::{self, Location, artifact},
 };
 
 #[derive(clap::Args)]
 pub struct Prune {
-    /// The folder given to `parapet run`, or a Dataset's `storage.url`.
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_STORE)]
-    store: String,
+    /// The folder given to `parapet run`, or a Dataset's `storage.url`. By default .parapet, unless
+    /// --events is given.
+    #[arg(long, value_name = "DIR")]
+    store: Option<String>,
+    /// A folder of events or samples, whose old files go too. May be repeated.
+    #[arg(long, value_name = "DIR")]
+    events: Vec<String>,
     /// Spare what is younger than this, such as 30d or 12h.
     #[arg(long, value_name = "AGE", default_value = "30d", value_parser = age)]
     older_than: Duration,
@@ -35,13 +39,30 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(mut self) -> Result<()> {
-        let root = Location::open(&self.store)?;
+        let store = self
+            .store
+            .take()
+            .or_else(|| self.events.is_empty().then(|| DEFAULT_STORE.into()));
+        if let Some(store) = store {
+            let root = Location::open(&store)?;
+            let unused = self.unused(&root).await?;
+            self.remove(&root, &unused, artifact::delete).await?;
+        }
+        for folder in &self.events {
+            let folder = Location::open(folder)?;
+            let old = prune::old_events(&folder, self.older_than).await?;
+            self.remove(&folder, &old, Location::delete).await?;
+        }
+        Ok(())
+    }
+
+    async fn unused(&mut self, root: &Location) -> Result<Vec<Unused>> {
         ensure!(
-            prune::is_store(&root).await?,
+            prune::is_store(root).await?,
             "{root} holds no artifacts of Parapet's; check --store"
         );
         for kept in &self.keep {
-            let is_there = prune::names_something(&root, kept).await?;
+            let is_there = prune::names_something(root, kept).await?;
             ensure!(
                 is_there,
                 "{} names no artifact in {root}; check --keep",
@@ -53,15 +74,23 @@ impl Prune {
             self.keep
                 .extend(operator::references().await.context(advice)?);
         }
-        let unused = prune::unused(&root, self.older_than, &self.keep).await?;
+        prune::unused(root, self.older_than, &self.keep).await
+    }
+
+    async fn remove(
+        &self,
+        root: &Location,
+        unused: &[Unused],
+        delete: impl AsyncFn(&Location) -> store::Result<()>,
+    ) -> Result<()> {
         for Unused {
             location,
             bytes,
             age,
-        } in &unused
+        } in unused
         {
             if self.delete {
-                artifact::delete(location).await?;
+                delete(location).await?;
             }
             let (size, age) = (HumanBytes(*bytes), HumanDuration(*age));
             terminal::print(&format!("{location}\t{size}\t{age} old\n"))?;

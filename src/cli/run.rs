@@ -8,8 +8,8 @@ use clap::Parser;
 use super::{Cli, signal::stoppable, terminal};
 use crate::{
     api::{
-        self, Batch, DetectorDeployment, Manifest, ModelSource, Output, ServedModel, Step, Storage,
-        Task, Work,
+        self, Batch, DetectorDeployment, Manifest, ModelSource, Output, ServedModel, Storage, Task,
+        Work,
     },
     pipeline::{self, Worker},
 };
@@ -100,7 +100,7 @@ impl Run {
     async fn stage(&self, title: &str, task: Task, worker: Worker) -> Result<Output> {
         let task = self.on_this_machine(task);
         let (storage, progress) = (task.storage.clone(), worker.progress.clone());
-        let work = move || pipeline::run(&task, Step::Build, &worker);
+        let work = move || pipeline::run_whole(&task, &worker);
         let outcome = stoppable(&progress, work).await?;
         if let Some(failure) = outcome.failure {
             bail!(failure);
@@ -128,7 +128,7 @@ impl Run {
         };
         let bucket = std::mem::replace(&mut task.storage, store);
         if let Work::Ingest(work) = &mut task.work {
-            for source in &mut work.sources {
+            for source in work.sources.iter_mut().chain(&mut work.cases) {
                 source.volume_claim = None;
                 source
                     .storage

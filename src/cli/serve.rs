@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::model::Model;
@@ -11,7 +12,7 @@ use super::{signal, terminal};
 use crate::api::Reason;
 use crate::pipeline;
 use crate::serve::Server;
-use crate::settings::{Mode, Policy, ProxySettings, Sampling};
+use crate::settings::{EventSettings, Mode, Policy, ProxySettings, Sampling};
 
 /// Connections that may wait to be accepted, as when a proxy opens its pool at once.
 const BACKLOG: u32 = 4096;
@@ -27,6 +28,9 @@ pub struct Serve {
     /// Refuse any candidate but the one with this digest.
     #[arg(long, value_name = "DIGEST", requires = "shadow_model")]
     shadow_model_digest: Option<String>,
+    /// The score from which the candidate flags a request, in place of its own.
+    #[arg(long, value_parser = crate::settings::fraction, requires = "shadow_model")]
+    shadow_threshold: Option<f64>,
     /// Where the API, the probes, the metrics and the page are served.
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
@@ -42,6 +46,14 @@ pub struct Serve {
     proxies: ProxySettings,
     #[command(flatten)]
     sampling: Option<Sampling>,
+    #[command(flatten)]
+    events: Option<EventSettings>,
+    /// While this file reads `true`, nothing is blocked. It is read four times a second.
+    #[arg(long, value_name = "FILE", help_heading = "Policy")]
+    monitor_file: Option<PathBuf>,
+    /// Where the operator asks for the shadow's counts.
+    #[arg(long, hide = true)]
+    operator_listen: Option<SocketAddr>,
     /// Where the cause of a failure is written for the operator.
     #[arg(long, hide = true)]
     failure_file: Option<PathBuf>,
@@ -70,8 +82,22 @@ impl Serve {
             policy,
             proxies,
             sampling,
+            events,
+            monitor_file,
             ..
         } = self;
+        if mode == Mode::Monitor && policy.modes.iter().any(|rule| rule.mode == Mode::Enforce) {
+            tracing::warn!(
+                "in Monitor mode nothing is blocked; rules for parts of the site apply under Enforce"
+            );
+        }
+        let needs_address = !policy.exempt_addresses.is_empty()
+            || events.as_ref().is_some_and(|events| events.with_address);
+        if needs_address && proxies.address_header.is_none() {
+            tracing::warn!(
+                "without --address-header (proxies.addressHeader), only Envoy over gRPC gives a client's address"
+            );
+        }
         let detector = model.load(policy.threshold).await?;
         let shadow = match self.shadow_model {
             Some(url) => {
@@ -80,7 +106,12 @@ impl Serve {
                     digest: self.shadow_model_digest,
                     ..model
                 };
-                Some(candidate.load(None).await.context("the shadow")?)
+                Some(
+                    candidate
+                        .load(self.shadow_threshold)
+                        .await
+                        .context("the shadow")?,
+                )
             }
             None => None,
         };
@@ -98,24 +129,36 @@ impl Serve {
         let check =
             listen(check).with_context(|| format!("cannot listen on {check} (--check-listen)"))?;
 
+        let operator = self
+            .operator_listen
+            .map(listen)
+            .transpose()
+            .context("cannot listen for the operator")?;
+
         let (api_address, check_address) = (api.local_addr()?, check.local_addr()?);
-        let greeting = format!(
-            "Serving {} in {mode:?} mode\n  page and API: http://{api_address}\n  for proxies:  http://{check_address}\n\
-             Try:\n  curl http://{api_address}/v1/detect -d '{}'\n",
-            detector.digest(),
-            r#"{"method": "GET", "url": "/item?id=1%27+or+1%3D1--"}"#,
+        let example = format!(
+            r#"curl http://{api_address}/v1/detect -d '{{"method": "GET", "url": "/item?id=1%27+or+1%3D1--"}}'"#
         );
-        // Serving does not depend on anyone reading this.
-        let _ = terminal::print(&greeting);
+        let [api_url, check_url] =
+            [api_address, check_address].map(|address| format!("http://{address}"));
+        let model = detector.digest();
+        terminal::greet(
+            &format!(
+                "Serving {model} in {mode:?} mode\n  page and API: {api_url}\n  for proxies:  {check_url}\nTry:\n  {example}\n"
+            ),
+            &json!({"message": "serving", "model": model, "mode": mode, "api": api_url, "check": check_url, "try": example}),
+        );
         Server {
             detector,
             shadow,
             mode,
+            monitor_file,
             policy,
             proxies,
             sampling,
+            events,
         }
-        .run(api, check, stop)
+        .run(api, check, operator, stop)
         .await
     }
 }

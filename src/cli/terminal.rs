@@ -28,6 +28,29 @@ pub fn start_logging() {
     }
 }
 
+/// Tells of the error that ends the program. A pod's log gets it as JSON, like its other lines.
+pub fn report(error: &anyhow::Error) {
+    let message = printable(&format!("{error:#}"));
+    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+        && !io::stderr().is_terminal()
+        && std::process::id() == 1
+    {
+        tracing::error!("{message}");
+    } else {
+        eprintln!("error: {message}");
+    }
+}
+
+/// Says where a server listens: in words on a terminal, otherwise as one line of JSON.
+pub fn greet(words: &str, facts: &serde_json::Value) {
+    // Serving does not depend on anyone reading this.
+    let _ = if io::stdout().is_terminal() {
+        print(words)
+    } else {
+        print(&format!("{facts}\n"))
+    };
+}
+
 /// The reader of standard output has left, as `head` does. That is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output is closed")]

@@ -2,20 +2,24 @@
 
 use anyhow::{Result, ensure};
 
-use super::data::Data;
+use super::data::{Cases, Data};
 use super::output::check_for_bundle;
 use super::{eval, signal::stoppable, terminal};
 use crate::eval::threshold;
 use crate::model::Bundle;
 use crate::progress::Progress;
+use crate::redact::masked_address;
+use crate::report::Provenance;
 use crate::settings::{ModelSettings, Screening, TrainingSettings};
-use crate::store::{self, Location, artifact};
+use crate::store::{self, Artifact, Location, artifact};
 use crate::{dataset, nn, report, train};
 
 #[derive(clap::Args)]
 pub struct Train {
     #[command(flatten)]
     data: Data,
+    #[command(flatten)]
+    cases: Cases,
     /// The folder or object-store URL for the bundle. It replaces only an earlier output of this
     /// command.
     #[arg(long, value_name = "DIR")]
@@ -47,11 +51,13 @@ impl Train {
         }
         let watched = Progress::default();
         let progress = watched.clone();
-        let (bundle, report) = stoppable(&watched, move || {
+        let (bundle, cases, report) = stoppable(&watched, move || {
             let device = nn::device(self.gpu)?;
-            let records = self
-                .data
-                .for_learning(self.screening, self.training.seed, &progress)?;
+            let cases = self.cases.read(self.screening)?;
+            let mut records =
+                self.data
+                    .for_learning(self.screening, self.training.seed, &progress)?;
+            records.extend(cases);
             let mut trained = train::train(
                 &records,
                 &self.model,
@@ -67,8 +73,16 @@ impl Train {
                 .lineage
                 .inputs
                 .insert("data".into(), store::digest(&dataset::encode(&records)?));
-            let report = report::render(&trained)?;
-            Ok((trained.bundle, report))
+            let names = self
+                .data
+                .names()
+                .chain(self.cases.names.iter().map(String::as_str));
+            let provenance = Provenance {
+                data: names.map(masked_address).collect(),
+                model: Artifact::of(bundle.to_files()?).digest,
+            };
+            let report = report::render(&trained, &provenance)?;
+            Ok((trained.bundle, trained.cases, report))
         })
         .await?;
         check_for_bundle(&out).await?;
@@ -94,6 +108,13 @@ impl Train {
                 .calibration
                 .as_ref()
                 .map_or_default(threshold::explain),
-        ))
+        ))?;
+        match (cases.rows, cases.false_positives + cases.false_negatives) {
+            (0, _) => Ok(()),
+            (rows, 0) => terminal::print(&format!("It judges all {rows} cases rightly.\n")),
+            (rows, wrong) => terminal::print(&format!(
+                "It gets {wrong} of {rows} cases wrong; `parapet compare --cases` lists them.\n"
+            )),
+        }
     }
 }

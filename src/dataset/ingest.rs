@@ -24,12 +24,13 @@ pub struct Ingested {
     pub profile: Profile,
 }
 
-/// Reads, screens, splits and encodes labelled traffic. Blocks like [`Source::for_each`].
+/// Reads, screens, splits and encodes labelled traffic, and adds the cases. Blocks like [`Source::for_each`].
 ///
 /// No part can be given before all records are seen, so they wait in a temporary file. Memory
 /// holds some fifty bytes for each, and only after that the compressed result.
 pub fn ingest(
     sources: &[Source],
+    cases: &[Record],
     screening: Screening,
     split: &SplitSettings,
     progress: &Progress,
@@ -64,7 +65,10 @@ pub fn ingest(
             counts.add(member.label, Some(part));
             progress.advance(1);
         }
-        Ok(())
+        for case in cases {
+            counts.add(case.label, case.split);
+        }
+        write_json_lines(cases, out)
     })?;
     let mut content = Vec::new();
     stored.rewind()?;
@@ -77,7 +81,7 @@ pub fn ingest(
 }
 
 /// Records in the stored form.
-pub fn encode<'a>(records: impl IntoIterator<Item = &'a Record>) -> Result<Bytes> {
+pub fn encode(records: impl IntoIterator<Item = impl serde::Serialize>) -> Result<Bytes> {
     Ok(compress(Vec::new(), |out| write_json_lines(records, out))?.into())
 }
 

@@ -6,6 +6,7 @@
 //!                                                                      └─► ingest, as it streams by
 //! ```
 
+mod cases;
 mod counts;
 mod formats;
 mod ingest;
@@ -20,11 +21,12 @@ pub mod synthetic;
 mod tests;
 mod web;
 
+pub use cases::{Rulings, read_cases};
 pub use counts::Counts;
 pub use formats::Position;
 pub use ingest::{Ingested, decode, encode, gzip, ingest, write_json_lines};
 pub use profile::{Profile, Suspect};
-pub use record::{Label, Origin, Record, Split};
+pub use record::{Case, Label, Origin, Record, Split};
 pub use screen::read_screened;
 pub use source::{Labels, Source, read};
 pub use split::split;

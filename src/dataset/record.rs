@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -27,6 +28,9 @@ pub struct Record {
     /// Set on generated requests only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// Set on a request whose label a person has checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<Box<Case>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,
 }
@@ -52,6 +56,15 @@ impl Record {
         self.label == Some(Label::Benign) && self.origin.is_none()
     }
 
+    /// Its part. A case is always trained on.
+    pub fn part(&self) -> Option<Split> {
+        if self.case.is_some() {
+            Some(Split::Train)
+        } else {
+            self.split
+        }
+    }
+
     /// Records with the same key stay on one side of a split.
     pub fn group(&self) -> TwinKey {
         let origin = self.origin.as_ref();
@@ -70,6 +83,7 @@ impl Record {
                 request: self.group(),
                 strategy: strategy.to_owned(),
             }),
+            case: None,
             split: self.split,
         }
     }
@@ -82,6 +96,25 @@ impl From<Request> for Record {
             ..Self::default()
         }
     }
+}
+
+/// Who gave a checked request its label, and when. Cases written by hand need none of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub author: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Timestamp>,
+    /// The group of events that it was labelled with.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    /// The time of that group's latest event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// The start of the value that was flagged.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub value: String,
 }
 
 /// Where a generated request came from.
@@ -101,7 +134,7 @@ pub enum Split {
     Test,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Label {
     Benign,
@@ -130,6 +163,8 @@ struct Row {
     culprit: Option<String>,
     status: Option<serde_json::Value>,
     origin: Option<Origin>,
+    #[serde(default, deserialize_with = "case_if_ours")]
+    case: Option<Box<Case>>,
     split: Option<Split>,
 }
 
@@ -149,9 +184,19 @@ impl From<Row> for Record {
                 .status
                 .and_then(|status| http_status(status.to_string().trim_matches('"'))),
             origin: row.origin,
+            case: row.case,
             split: row.split,
         }
     }
+}
+
+/// A log may have a field of that name for its own ends.
+fn case_if_ours<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Box<Case>>, D::Error> {
+    let value = serde_json::Value::deserialize(input)?;
+    Ok(value
+        .is_object()
+        .then(|| serde_json::from_value(value).ok())
+        .flatten())
 }
 
 /// Nothing for other text, such as `-` or the 0 of a request that got no answer.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::profile::{Profile, Profiler};
+use super::source::check_found;
 use super::suspects::{Doubt, Sieve};
 use super::{Label, Labels, Record, Source, write_json_lines};
 use crate::progress::Progress;
@@ -46,7 +47,7 @@ pub(super) fn screen(
         sieve: Sieve::new()?,
         doubtful: BufWriter::new(TemporaryFile::new()?),
     };
-    let mut skipped = Vec::new();
+    let (mut skipped, mut found) = (Vec::new(), 0);
     for source in sources {
         screen.profiler.begin_source();
         let is_unchecked = source.label == Some(Label::Benign) && !screening.keep_suspects;
@@ -54,6 +55,7 @@ pub(super) fn screen(
         skipped.extend(source.for_each(Labels::Required, |record, at| {
             progress.check()?;
             progress.advance(1);
+            found += 1;
             bytes += record.request.size();
             portion.push((record, at.to_string()));
             if portion.len() == PORTION || bytes >= PORTION_BYTES {
@@ -64,6 +66,7 @@ pub(super) fn screen(
         })?);
         screen.take(portion, is_unchecked)?;
     }
+    check_found(sources, found)?;
     let mut profile = screen.finish()?;
     for warning in &profile.warnings {
         tracing::warn!("{warning}");

@@ -14,6 +14,9 @@ use crate::settings::ColumnMapping;
 use crate::store::{self, Access, Location};
 use crate::{invalid, temporary};
 
+/// Folders that a detector or a reviewer fills, and that are therefore missing on the first day.
+const FILLED_LATER: [&str; 5] = ["events", "samples", "passed", "flagged", "cases"];
+
 /// Whether each request must have a label, its own or its source's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Labels {
@@ -27,6 +30,7 @@ pub struct Source {
     place: Place,
     pub(super) label: Option<Label>,
     columns: Vec<ColumnMapping>,
+    may_be_empty: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +63,14 @@ impl Source {
             }
             _ => Place::Stored(Location::open_with(name, access)?),
         };
+        let folder = name
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        let is_folder = matches!(&place, Place::Stored(location) if location.local_path().is_some_and(|path| path.is_dir()));
         Ok(Self {
+            may_be_empty: is_folder || FILLED_LATER.contains(&folder),
             place,
             label,
             columns: Vec::new(),
@@ -70,6 +81,14 @@ impl Source {
     pub fn with_columns(self, columns: &[ColumnMapping]) -> Self {
         Self {
             columns: columns.into(),
+            ..self
+        }
+    }
+
+    /// Makes a missing or empty source a warning, where it would be an error.
+    pub fn may_be_empty(self) -> Self {
+        Self {
+            may_be_empty: true,
             ..self
         }
     }
@@ -115,7 +134,11 @@ impl Source {
         match &self.place {
             Place::Stored(location) => {
                 let runtime = Handle::current();
-                for file in runtime.block_on(location.objects())? {
+                let files = match runtime.block_on(location.objects()) {
+                    Err(store::Error::NotFound { .. }) if self.may_be_empty => Vec::new(),
+                    files => files?,
+                };
+                for file in files {
                     read_file(file.to_string(), &mut runtime.block_on(file.reader())?)?;
                 }
             }
@@ -131,7 +154,12 @@ impl Source {
                 }
             }
         }
-        ensure!(!is_empty, "{self} holds no requests");
+        if is_empty {
+            ensure!(self.may_be_empty, "{self} holds no requests");
+            let warning = format!("{self} holds no requests yet");
+            tracing::warn!("{warning}");
+            warnings.push(warning);
+        }
         Ok(warnings)
     }
 
@@ -191,5 +219,18 @@ pub fn read(sources: &[Source], progress: &Progress) -> Result<Vec<Record>> {
             Ok(progress.check()?)
         })?;
     }
+    check_found(sources, records.len())?;
     Ok(records)
+}
+
+/// Some of the sources may be empty, but not all.
+pub(super) fn check_found(sources: &[Source], requests: usize) -> Result<()> {
+    let names: Vec<_> = sources.iter().map(Source::to_string).collect();
+    ensure!(
+        requests > 0 || sources.is_empty(),
+        store::Error::NotFound {
+            location: format!("traffic in {}", names.join(" or "))
+        }
+    );
+    Ok(())
 }

@@ -86,7 +86,7 @@ fn raw_requests_keep_odd_targets_bodies_and_repeated_headers() {
 
 #[test]
 fn errors_name_the_line_and_the_cause_but_quote_no_traffic() {
-    let truncated = encode(&numbered(50)).unwrap();
+    let truncated = encode(numbered(50)).unwrap();
     for (content, expected) in [
         (
             format!("{LINE}\n\n{{\"url\": \"/\"}}"),
@@ -158,6 +158,7 @@ fn ingesting_equals_reading_and_splitting() {
     let settings = SplitSettings::default();
     let ingested = ingest(
         &sources,
+        &[],
         Screening::default(),
         &settings,
         &Progress::default(),

@@ -5,6 +5,8 @@
 //!                    └─ a Queue of batches for each weight ──┘
 //! ```
 
+mod enforcement;
+mod place;
 mod policy;
 mod queue;
 #[cfg(test)]
@@ -121,17 +123,19 @@ impl Detector {
 
     /// Light work is done at once, which is cheaper than a change of thread. Other work waits its
     /// turn, or fails with [`Overloaded`] if too much of its weight is waiting.
-    pub async fn detect(&self, requests: Vec<Prepared>) -> Result<Vec<Verdict>> {
+    pub async fn detect(&self, requests: Vec<Arc<Prepared>>) -> Result<Vec<Verdict>> {
         let work = requests.iter().map(|request| request.work).sum();
         if work <= self.judge.light {
-            return self.judge.judge(&requests.iter().collect::<Vec<_>>());
+            return self
+                .judge
+                .judge(&requests.iter().map(Arc::as_ref).collect::<Vec<_>>());
         }
         let queue = QUEUES.iter().take_while(|&&most| work > most).count();
         self.queues[queue].submit(requests, work).await
     }
 
     /// Like [`Detector::detect`], but waits only behind other requests that came this way.
-    pub async fn detect_apart(&self, request: Prepared) -> Result<Vec<Verdict>> {
+    pub async fn detect_apart(&self, request: Arc<Prepared>) -> Result<Vec<Verdict>> {
         let work = request.work;
         self.costly.submit(vec![request], work).await
     }

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{CONTROLS, utf8_percent_encode};
-
+use super::place::{covers_host, covers_path, matches};
 use super::{Detector, Verdict};
-use crate::request::{Location, Parsed, Request, peel, percent};
+use crate::request::{Location, Parsed, Request, percent};
 use crate::settings::{Exclusion, Policy};
 
 const EXCLUDED: &str = "the path is excluded by the policy";
@@ -29,9 +28,9 @@ impl Policy {
     /// Nothing if the whole request is excluded. `host` is nothing where it is in doubt.
     pub fn excluded(&self, request: &Request, host: Option<&str>) -> Option<Excluded<'_>> {
         let covering = self.exclusions.iter().filter(|exclusion| {
-            exclusion.covers_path(request.path())
+            covers_path(&exclusion.path, request.path())
                 && exclusion.covers_method(request)
-                && exclusion.covers_host(host)
+                && covers_host(exclusion.host.as_deref(), host)
         });
         let parameters = covering.map(|exclusion| exclusion.parameter.as_deref());
         parameters.collect::<Option<_>>().map(Excluded)
@@ -39,41 +38,6 @@ impl Policy {
 }
 
 impl Exclusion {
-    /// The path must start with this one as it is written, and hold nothing by which a server
-    /// could resolve it to somewhere else.
-    fn covers_path(&self, path: &str) -> bool {
-        let prefix = self.path.trim_end_matches('/');
-        if prefix.is_empty() {
-            return true;
-        }
-        let decoded = |text: &str| peel(text).unwrap_or_else(|| text.into());
-        let is_plain = |text: &str| {
-            let is_allowed = |c: char| c.is_alphanumeric() || " /._~-+,:@=()'".contains(c);
-            text.chars().all(is_allowed) && !text.contains("..")
-        };
-        let (mut segments, mut patterns) = (path.split('/'), prefix.split('/').peekable());
-        while let Some(pattern) = patterns.next() {
-            let Some(segment) = segments.next() else {
-                return false;
-            };
-            // Servers drop an empty segment or a dot, and some split at an encoded slash.
-            let is_last = patterns.peek().is_none();
-            let is_one_segment = |text: &str| {
-                is_plain(text)
-                    && !text.contains('/')
-                    && (is_last || !matches!(text.trim(), "" | "."))
-            };
-            let [pattern, segment] =
-                [pattern, segment].map(|text| Cow::from(utf8_percent_encode(text, CONTROLS)));
-            if !matches(&pattern, &segment)
-                || (pattern.contains('*') && !is_one_segment(&decoded(&segment)))
-            {
-                return false;
-            }
-        }
-        segments.all(|segment| is_plain(&decoded(segment)))
-    }
-
     fn covers_method(&self, request: &Request) -> bool {
         let is_overridden = || {
             METHOD_OVERRIDES
@@ -82,31 +46,6 @@ impl Exclusion {
                 || request.query().any(|(name, _)| percent(name) == "_method")
         };
         self.methods.is_empty() || (self.methods.contains(&request.method) && !is_overridden())
-    }
-
-    fn covers_host(&self, host: Option<&str>) -> bool {
-        let (Some(pattern), Some(host)) = (&self.host, host) else {
-            return self.host.is_none();
-        };
-        let without_port = |host: &str| {
-            host.rsplit_once(':')
-                .filter(|(_, port)| port.parse::<u16>().is_ok())
-                .map(|(name, _)| name.len())
-        };
-        let name = &host[..without_port(host).unwrap_or(host.len())];
-        let is_name = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-        let compared = if without_port(pattern).is_some() {
-            host
-        } else {
-            name
-        };
-        (is_name || !pattern.contains('*'))
-            && matches(
-                &pattern.to_ascii_lowercase(),
-                &compared.to_ascii_lowercase(),
-            )
     }
 }
 
@@ -128,20 +67,6 @@ impl Excluded<'_> {
             !name.is_empty() && matches(&pattern, name) && name.chars().all(is_plain)
         })
     }
-}
-
-/// Whether the text fits a pattern in which `*` stands for anything.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((first, starred)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, last) = starred.rsplit_once('*').unwrap_or(("", starred));
-    let inner = text.strip_circumfix(first, last);
-    let mut pieces = middle.split('*');
-    inner.is_some_and(|inner| {
-        let rest = pieces.try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1));
-        rest.is_some()
-    })
 }
 
 /// Which of some requests a policy left to be judged.
@@ -169,6 +94,7 @@ impl Selection {
             parameters: Vec::new(),
             reason: Some(EXCLUDED.into()),
             skipped: Vec::new(),
+            guilty_part: 0,
         };
         let verdict = |is_judged| {
             if is_judged {

@@ -26,7 +26,7 @@ pub(super) struct Queue {
 }
 
 struct Call {
-    requests: Vec<Prepared>,
+    requests: Vec<Arc<Prepared>>,
     answer: oneshot::Sender<Result<Vec<Verdict>>>,
     room: OwnedSemaphorePermit,
 }
@@ -56,7 +56,7 @@ impl Queue {
         !self.thread.is_finished()
     }
 
-    pub async fn submit(&self, requests: Vec<Prepared>, work: usize) -> Result<Vec<Verdict>> {
+    pub async fn submit(&self, requests: Vec<Arc<Prepared>>, work: usize) -> Result<Vec<Verdict>> {
         // Raised limits must not keep a call out for good.
         let needed = work.min(WAITING_WORK / 8) as u32;
         let room = self
@@ -93,7 +93,11 @@ fn gather(first: Call, waiting: &mpsc::Receiver<Call>) -> Vec<Call> {
 
 fn answer(judge: &Judge, batch: Vec<Call>) {
     let judge = |calls: &[Call]| {
-        let requests: Vec<_> = calls.iter().flat_map(|call| &call.requests).collect();
+        let requests: Vec<_> = calls
+            .iter()
+            .flat_map(|call| &call.requests)
+            .map(Arc::as_ref)
+            .collect();
         judge.judge(&requests)
     };
     let mut verdicts = judge(&batch).map(Vec::into_iter);

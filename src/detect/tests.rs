@@ -28,8 +28,8 @@ fn detector() -> Detector {
     .unwrap()
 }
 
-fn prepared(detector: &Detector, body: &str) -> Prepared {
-    detector.prepare(Request::new("POST", "/").with_body(body).parse())
+fn prepared(detector: &Detector, body: &str) -> Arc<Prepared> {
+    Arc::new(detector.prepare(Request::new("POST", "/").with_body(body).parse()))
 }
 
 fn listed(count: usize, item: impl Fn(usize) -> String) -> String {
@@ -114,10 +114,10 @@ async fn a_panic_fails_its_own_request_and_no_other() {
         )
     };
     // No request gives a piece with more tokens than there are positions.
-    let mut poisoned = heavy();
+    let mut poisoned = Arc::into_inner(heavy()).unwrap();
     poisoned.reading = Reading::map(&poisoned.reading, |_| "!".repeat(1000));
     let [first, poisoned, last] =
-        [heavy(), poisoned, heavy()].map(|request| detector.detect(vec![request]));
+        [heavy(), Arc::new(poisoned), heavy()].map(|request| detector.detect(vec![request]));
     let (first, poisoned, last) = tokio::join!(first, poisoned, last);
     assert!(first.is_ok() && poisoned.is_err() && last.is_ok());
     assert!(detector.is_healthy() && detector.detect(vec![heavy()]).await.is_ok());

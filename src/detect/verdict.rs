@@ -20,6 +20,9 @@ pub struct Verdict {
     /// The bytes of files that were passed over, which is no reason to block.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Skipped>,
+    /// The heaviest part of the parsed request: 0 is the path, and `n + 1` is parameter `n`.
+    #[serde(skip)]
+    pub guilty_part: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -68,6 +71,7 @@ impl Verdict {
             malicious: threshold.flags(score.logit),
             score: score.probability,
             model,
+            guilty_part: score.heaviest_part(),
             parameters,
             reason: request.unread.map(|unread| unread.to_string()),
             skipped: Vec::from_iter(request.skipped.iter().map(|file| Skipped {

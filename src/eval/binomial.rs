@@ -29,6 +29,14 @@ pub fn upper_bound(count: usize, trials: usize) -> f64 {
     high
 }
 
+/// The chance of at least `count` in `trials`, each of which has this rate.
+pub fn at_least(count: usize, trials: usize, rate: f64) -> f64 {
+    let below = count
+        .checked_sub(1)
+        .and_then(|most| cumulative(trials, rate).nth(most));
+    1.0 - below.unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,9 @@
 //! Scores labelled requests once. Figures, the threshold and the report all read those scores.
 
 mod binomial;
+pub mod compare;
+pub mod gate;
+mod probes;
 pub mod threshold;
 
 use std::collections::BTreeMap;
@@ -9,6 +12,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use self::binomial::upper_bound;
 use crate::dataset::Record;
 use crate::model::{Cache, Metrics, Model, Prepared, Score, Threshold};
 use crate::progress::Progress;
@@ -23,11 +27,21 @@ const CACHE_BYTES: usize = 16 << 20;
 pub struct Scored {
     pub logit: f32,
     pub is_malicious: bool,
-    /// Enforce blocks such a request whatever its score.
+    /// Enforce blocks such a request whatever its score. A case was read under its detector's limits.
     pub is_unread: bool,
+    pub is_case: bool,
 }
 
 impl Scored {
+    fn new(record: &Record, request: &Prepared, score: &Score) -> Self {
+        Self {
+            logit: score.logit,
+            is_malicious: record.is_malicious(),
+            is_unread: request.parsed.unread.is_some() && record.case.is_none(),
+            is_case: record.case.is_some(),
+        }
+    }
+
     pub fn is_flagged(&self, threshold: Threshold) -> bool {
         self.is_unread || threshold.flags(self.logit)
     }
@@ -41,15 +55,25 @@ pub fn for_each_score(
 ) -> Result<()> {
     let cache = Cache::new(CACHE_BYTES);
     for records in records.chunks(PORTION) {
-        let prepare = |record: &&Record| Prepared::new(record.request.parse(), &model.reader);
-        let prepared: Vec<_> = records.par_iter().map(prepare).collect();
-        let readings: Vec<_> = prepared.iter().map(|request| &request.reading).collect();
-        let scores = model.score(&readings, Some(&cache))?;
-        for ((record, prepared), score) in records.iter().zip(&prepared).zip(&scores) {
-            visit(record, prepared, score)?;
+        for (record, (prepared, score)) in
+            records.iter().zip(score_portion(model, records, &cache)?)
+        {
+            visit(record, &prepared, &score)?;
         }
     }
     Ok(())
+}
+
+fn score_portion(
+    model: &Model,
+    records: &[&Record],
+    cache: &Cache,
+) -> Result<Vec<(Prepared, Score)>> {
+    let prepare = |record: &&Record| Prepared::new(record.request.parse(), &model.reader);
+    let prepared: Vec<_> = records.par_iter().map(prepare).collect();
+    let readings: Vec<_> = prepared.iter().map(|request| &request.reading).collect();
+    let scores = model.score(&readings, Some(cache))?;
+    Ok(prepared.into_iter().zip(scores).collect())
 }
 
 pub fn score(model: &Model, records: &[&Record], progress: &Progress) -> Result<Vec<Scored>> {
@@ -60,11 +84,7 @@ pub fn score(model: &Model, records: &[&Record], progress: &Progress) -> Result<
     progress.begin("evaluating", records.len() as u64);
     let mut scored = Vec::with_capacity(records.len());
     for_each_score(model, records, |record, prepared, score| {
-        scored.push(Scored {
-            logit: score.logit,
-            is_malicious: record.is_malicious(),
-            is_unread: prepared.parsed.unread.is_some(),
-        });
+        scored.push(Scored::new(record, prepared, score));
         progress.advance(1);
         Ok(progress.check()?)
     })?;

@@ -17,7 +17,7 @@ pub const EVEN_ODDS: Threshold = Threshold(0.0);
 /// traffic. A site's log is also narrower than its next day, so it must not take a threshold lower.
 pub const PLANTED_FLOOR: Threshold = Threshold(2.0);
 
-/// `scored` has no generated benign rows. Without a floor, the budget is spent in full.
+/// `scored` has no generated benign rows, and no attack among its cases is given up. Without a floor, the budget is spent in full.
 pub fn choose(
     scored: &[Scored],
     target: Option<f64>,
@@ -27,7 +27,7 @@ pub fn choose(
         // No threshold lets an unread request pass.
         let rows = scored
             .iter()
-            .filter(|row| row.is_malicious == is_malicious && !row.is_unread);
+            .filter(|row| row.is_malicious == is_malicious && !row.is_unread && !row.is_case);
         let mut logits: Vec<f32> = rows.map(|row| row.logit).collect();
         logits.sort_unstable_by(|a, b| b.total_cmp(a));
         logits
@@ -48,9 +48,16 @@ pub fn choose(
     caught.retain(|&logit| logit >= lowest);
     let spared = (MOST_RECALL_LOST * caught.len() as f64) as usize;
     let ceiling = caught.iter().nth_back(spared).filter(|_| target.is_none());
+    let cases = scored
+        .iter()
+        .filter(|row| row.is_case && row.is_malicious && row.logit >= lowest);
+    let ceiling = cases
+        .map(|row| row.logit)
+        .chain(ceiling.copied())
+        .reduce(f32::min);
     let (logit, basis) = match ceiling {
         _ if needed <= lowest => (lowest, Basis::Floor),
-        Some(&ceiling) if needed > ceiling => (ceiling, Basis::Recall),
+        Some(ceiling) if needed > ceiling => (ceiling, Basis::Recall),
         _ => (needed, Basis::Budget),
     };
     let flagged = benign.partition_point(|&benign| benign >= logit);
@@ -95,7 +102,7 @@ pub fn explain(calibration: &Calibration) -> String {
         Basis::Floor => "The safe floor decided the threshold".into(),
         Basis::Budget => format!("The budget of {} decided the threshold", percent(budget)),
         Basis::Recall => format!(
-            "The threshold stops short of the budget of {}, which would let many attacks pass",
+            "The threshold stops short of the budget of {}, which would let many attacks, or a checked one, pass",
             percent(budget)
         ),
     };
@@ -126,6 +133,7 @@ mod tests {
             logit,
             is_malicious,
             is_unread: false,
+            is_case: false,
         };
         let logits = (0..benign).map(|index| {
             if index < odd {
@@ -175,7 +183,7 @@ mod tests {
 
         #[test]
         fn a_target_is_always_kept(rows in prop::collection::vec((-9..9_i8, any::<bool>()), 1..200), target in 0.0..=1.0, has_floor: bool) {
-            let row = |&(logit, is_malicious): &(i8, bool)| Scored { logit: logit.into(), is_malicious, is_unread: false };
+            let row = |&(logit, is_malicious): &(i8, bool)| Scored { logit: logit.into(), is_malicious, is_unread: false, is_case: false };
             let scored: Vec<_> = rows.iter().map(row).collect();
             let (threshold, _) = choose(&scored, Some(target), has_floor.then_some(EVEN_ODDS));
             prop_assert!(crate::eval::metrics(&scored, threshold).false_positive_rate <= target);

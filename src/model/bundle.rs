@@ -34,6 +34,17 @@ pub struct BundleMetrics {
     pub calibration: Option<Calibration>,
 }
 
+impl BundleMetrics {
+    /// The largest share of ordinary requests that the model should flag: its budget, or more if
+    /// the held-back requests could not vouch for that.
+    pub fn promised_rate(&self) -> f64 {
+        self.calibration
+            .map_or(self.validation.false_positive_rate, |calibration| {
+                calibration.budget.max(calibration.upper_bound)
+            })
+    }
+}
+
 /// How a threshold came from real benign requests that were held back.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -32,7 +32,7 @@ pub use cost::Prepared;
 pub use metrics::Metrics;
 pub use network::{Model, Votes};
 pub use pretrained::Pretrained;
-pub use reading::{Channel, Layout, Piece, Reader, Reading, WINDOW};
+pub use reading::{Channel, Layout, Piece, Reader, Reading, SYNTAX_MARK, WINDOW};
 pub use roberta::{Classifier, LanguageModel};
 pub use score::Score;
 pub use threshold::{Threshold, sigmoid};

@@ -17,7 +17,7 @@ const REPEATED_NAME: usize = 24;
 const IDENTIFIER: char = '\u{fffc}';
 const SHORTEST_IDENTIFIER: usize = 24;
 /// Begins each piece of one of the [`SyntaxFields`]. Where a request has it, its neighbour is read.
-const SYNTAX_MARK: char = '\u{1e}';
+pub const SYNTAX_MARK: char = '\u{1e}';
 const NEIGHBOUR_OF_MARK: &str = "\u{1f}";
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]

@@ -218,6 +218,13 @@ fn summed_votes<'a>(channels: impl Iterator<Item = (ChannelVotes<'a>, &'a [f32])
 }
 
 impl Score {
+    pub fn heaviest_part(&self) -> usize {
+        let parts = 0..self.shares.len();
+        parts
+            .max_by(|&a, &b| self.shares[a].total_cmp(&self.shares[b]))
+            .unwrap_or_default()
+    }
+
     /// Under max pooling, the logit of each part's strongest piece.
     pub fn logits_of_parts(&self) -> impl Iterator<Item = f32> {
         let top = self.shares.iter().copied().fold(0.0, f32::max);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Resource, ResourceExt,
     api::{
@@ -32,6 +33,15 @@ pub struct Changes {
     pub create: Option<Child>,
     pub apply: Vec<Child>,
     pub delete: Vec<Doomed>,
+    pub annotate: Vec<Annotation>,
+}
+
+/// An annotation to set on a running pod, or without a value to remove.
+#[derive(Debug, PartialEq)]
+pub struct Annotation {
+    pub pod: String,
+    pub name: &'static str,
+    pub value: Option<String>,
 }
 
 /// An object to delete. Its uid spares a namesake that was made since.
@@ -117,6 +127,9 @@ pub async fn carry_out(
     context: &Context,
 ) -> kube::Result<Option<Verdict>> {
     let writer = Writer { owner, context };
+    for annotation in &changes.annotate {
+        writer.annotate(annotation).await?;
+    }
     for doomed in &changes.delete {
         writer.delete(doomed).await?;
     }
@@ -177,6 +190,20 @@ impl<Owner: Resource> Writer<'_, Owner> {
         api.patch(child.name(), &parameters, &Patch::Apply(&child.object))
             .await?;
         Ok(Written::Done)
+    }
+
+    async fn annotate(&self, annotation: &Annotation) -> kube::Result<()> {
+        let patch =
+            Patch::Merge(json!({"metadata": {"annotations": {annotation.name: annotation.value}}}));
+        self.context.metrics.wrote("Pod");
+        match self
+            .api(&ApiResource::erase::<Pod>(&()))
+            .patch(&annotation.pod, &PatchParams::default(), &patch)
+            .await
+        {
+            Err(kube::Error::Api(error)) if error.is_not_found() => Ok(()),
+            patched => patched.map(drop),
+        }
     }
 
     async fn delete(&self, doomed: &Doomed) -> kube::Result<()> {

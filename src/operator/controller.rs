@@ -82,8 +82,8 @@ impl Managed for DetectorDeployment {
         &cache.detectors
     }
 
-    fn plan(&self, context: &Context) -> impl Future<Output = Plan<Self::Status>> + Send {
-        std::future::ready(detector::plan(self, context))
+    async fn plan(&self, context: &Context) -> Plan<Self::Status> {
+        detector::plan(self, context).await
     }
 }
 

@@ -15,6 +15,7 @@ mod fixtures;
 mod metrics;
 mod names;
 mod pod;
+mod progress;
 mod references;
 mod report;
 
@@ -76,7 +77,7 @@ pub struct Config {
 struct Context {
     config: Config,
     client: Client,
-    /// For the progress ports of workers.
+    /// For the progress ports of pods.
     http: reqwest::Client,
     cache: Cache,
     metrics: Metrics,

@@ -12,6 +12,8 @@ use crate::api::{
     source_variable_prefix,
 };
 
+use crate::events::VARIABLE_PREFIX as EVENTS_PREFIX;
+
 /// The name of our container. A mesh may add others.
 pub const CONTAINER: &str = "parapet";
 /// The memory covers a Small detector with a full cache and the largest uploads. A job may use more.
@@ -27,6 +29,8 @@ pub struct Pod<'a> {
     pub storage: &'a Connection,
     /// Sources, each of which may bring a Secret or a volume claim.
     pub sources: &'a [Source],
+    /// The store for a detector's events, if they have one of their own.
+    pub events: Option<&'a Connection>,
 }
 
 impl Pod<'_> {
@@ -95,14 +99,27 @@ impl Pod<'_> {
             .variables
             .iter()
             .map(|(name, value)| (*name, Some(value.as_str())));
-        let shared = [
-            // The CUDA driver caches compiled kernels there, and nothing else is writable.
-            ("HOME", Some("/tmp")),
-            ("PARAPET_STORAGE_ENDPOINT", self.storage.endpoint.as_deref()),
-            ("PARAPET_STORAGE_REGION", self.storage.region.as_deref()),
-            ("PARAPET_STORAGE_CA", self.storage.ca_certificate.as_deref()),
-        ];
-        own.chain(shared)
+        // The CUDA driver caches compiled kernels there, and nothing else is writable.
+        let plain = own
+            .chain([("HOME", Some("/tmp"))])
+            .map(|(name, value)| (name.to_owned(), value));
+        let stores = std::iter::once(("", self.storage))
+            .chain(self.events.map(|store| (EVENTS_PREFIX, store)));
+        let stores = stores.flat_map(|(prefix, store)| {
+            // An empty endpoint still shows that the store has settings of its own.
+            let endpoint = store
+                .endpoint
+                .as_deref()
+                .or((!prefix.is_empty()).then_some(""));
+            [
+                ("ENDPOINT", endpoint),
+                ("REGION", store.region.as_deref()),
+                ("CA", store.ca_certificate.as_deref()),
+            ]
+            .map(|(name, value)| (format!("{prefix}PARAPET_STORAGE_{name}"), value))
+        });
+        plain
+            .chain(stores)
             .filter_map(|(name, value)| Some(json!({"name": name, "value": literal(value?)})))
             .collect()
     }
@@ -114,6 +131,7 @@ impl Pod<'_> {
         });
         std::iter::once((String::new(), self.storage))
             .chain(own)
+            .chain(self.events.map(|store| (EVENTS_PREFIX.into(), store)))
             .filter_map(|(prefix, store)| {
                 Some(json!({"prefix": prefix, "secretRef": store.secret_ref.as_ref()?}))
             })

@@ -71,7 +71,7 @@ impl Run<'_> {
             Step::Lookup | Step::Prepare => return self.augmenter(originals).map(|_| None),
             Step::Generate => return self.store_shard(originals).map(|()| None),
             Step::Merge => self.stored_shards()?,
-            Step::Build => self.generate(originals, Shard::WHOLE)?,
+            Step::Build | Step::Gate => self.generate(originals, Shard::WHOLE)?,
         };
         let summary = augment::summarize(originals, &generated);
         let files = Files::from([

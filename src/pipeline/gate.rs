@@ -1,144 +1,276 @@
-//! Decides whether a model may be served.
+//! The step that decides whether a stored model may be served.
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{ArtifactRef, Gate, TrainingSummary};
+use super::history::{self, Decision};
+use super::rounded;
+use super::shelf::{Shelf, Stored, wait};
+use crate::api::{
+    ACCEPT, ArtifactRef, Batch, Failure, Gate, Outcome, Reason, Step, TrainingJob, TrainingSummary,
+    TrainingWork,
+};
+use crate::dataset::{Record, Rulings, Split};
+use crate::eval::compare::{Change, Comparison};
+use crate::model::{Bundle, read_bundle};
+use crate::nn::Device;
+use crate::progress::Progress;
+use crate::{report, store};
 
-/// A smaller change in F1 or in the false positive rate is never held against a model.
-const TOLERANCE: f64 = 0.02;
-/// Nor is one within this many standard errors, which matters on a small test part.
-const STANDARD_ERRORS: f64 = 3.0;
+/// The changed rows that a decision keeps.
+const MOST_CHANGES: usize = 200;
+/// Leaves room in a status for the advice that follows.
+const REASON_BYTES: usize = 600;
 
-/// What the store remembers of a training job.
+/// What the store remembers of a training job. `parapet prune` spares all that it names.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct History {
+pub struct Standing {
     pub last_good: ArtifactRef,
-    figures: TrainingSummary,
+    pub figures: TrainingSummary,
+    /// What that was trained on.
+    data: Option<ArtifactRef>,
+    /// The best model so far, if that is an earlier one. Each candidate is compared with it too, so
+    /// that losses too small to refuse cannot add up.
+    best: Option<ArtifactRef>,
     /// The digests of all models that have passed, so that going back to one always works.
-    passed: BTreeSet<String>,
+    pub passed: BTreeSet<String>,
 }
 
-impl History {
-    pub fn after_passing(
-        before: Option<Self>,
-        model: ArtifactRef,
-        figures: TrainingSummary,
-    ) -> Self {
-        let mut passed = before.map_or_default(|before| before.passed);
-        passed.insert(model.digest.clone());
-        Self {
-            last_good: model,
+#[derive(Default)]
+struct Findings {
+    objections: Vec<String>,
+    changes: Vec<Change>,
+    best: Option<ArtifactRef>,
+}
+
+/// Only [`Step::Gate`] scores anything. Other steps decide if they can, and else leave it to that.
+pub fn judge(
+    model: &Stored,
+    work: &TrainingWork,
+    step: Step,
+    shelf: &Shelf,
+    progress: &Progress,
+) -> Result<Outcome> {
+    let (figures, digest): (TrainingSummary, _) = (model.summary()?, &model.artifact.digest);
+    let standing: Option<Standing> = shelf.recall(TrainingJob::STAGE)?;
+    let incumbent = standing.as_ref().map(|standing| standing.last_good.clone());
+    let is_incumbent = incumbent
+        .as_ref()
+        .is_some_and(|incumbent| incumbent.digest == *digest);
+    let is_accepted = work.accepted.as_ref() == Some(digest);
+    let waiver = match &standing {
+        _ if is_accepted => Some(format!("the annotation {ACCEPT} names it")),
+        _ if work.gate.is_some_and(Gate::passes_all) => Some("the gate is off".into()),
+        Some(standing) if standing.passed.contains(digest) => Some("it has passed before".into()),
+        _ => None,
+    };
+    let bounds = work.gate.filter(|_| !is_accepted).unwrap_or_default();
+    let mut findings = Findings {
+        objections: bounds
+            .shortfalls(&figures)
+            .map(|missed| format!("the model failed spec.gate: {missed}"))
+            .collect(),
+        ..Findings::default()
+    };
+    if waiver.is_none() && findings.objections.is_empty() {
+        if step != Step::Gate {
+            return Ok(Outcome {
+                reused: true,
+                ..Outcome::default()
+            });
+        }
+        findings = examine(model, work, standing.as_ref(), shelf, progress)?;
+    }
+
+    let has_passed = findings.objections.is_empty();
+    let mut outcome = model.outcome(&for_status(&figures, model));
+    if !has_passed {
+        let mut reasons = findings.objections.join("; ");
+        if reasons.len() > REASON_BYTES {
+            reasons.replace_range(reasons.floor_char_boundary(REASON_BYTES).., "…");
+        }
+        let message = format!(
+            "{reasons}. `parapet history` lists the rows. To serve it all the same, \
+             annotate this job with {ACCEPT}={digest}. It is stored at {}",
+            model.location
+        );
+        outcome.failure = Some(Failure::new(Reason::GateFailed, message));
+        outcome.artifact.clone_from(&incumbent);
+    }
+    if is_incumbent && has_passed {
+        return Ok(outcome);
+    }
+    findings.changes.sort_by_key(|change| !change.is_wrong);
+    findings.changes.truncate(MOST_CHANGES);
+    let decision = Decision {
+        time: Some(Timestamp::now()),
+        model: model.reference(),
+        data: Some(work.data.clone()),
+        figures: figures.clone(),
+        against: incumbent.map(|incumbent| incumbent.digest),
+        passed: has_passed,
+        reasons: if has_passed {
+            Vec::from_iter(waiver)
+        } else {
+            findings.objections
+        },
+        changes: findings.changes,
+    };
+    wait(history::record(&shelf.history(), &decision))?;
+    if has_passed {
+        let mut passed = standing.map_or_default(|standing| standing.passed);
+        passed.insert(digest.clone());
+        let standing = Standing {
+            last_good: decision.model,
             figures,
+            data: decision.data,
+            best: findings.best,
             passed,
-        }
-    }
-}
-
-/// Why the model with this digest must not be served, if there is a reason.
-pub fn objection(
-    digest: &str,
-    figures: &TrainingSummary,
-    gate: Option<Gate>,
-    history: Option<&History>,
-) -> Option<String> {
-    if let Some(gate) = gate {
-        return Some(format!(
-            "the model failed spec.gate: {}",
-            shortfall(figures, gate)?
-        ));
-    }
-    let history = history.filter(|history| !history.passed.contains(digest))?;
-    let shortfall = shortfall(figures, near(&history.figures, figures.rows))?;
-    Some(format!(
-        "the model is clearly worse than the last good one: {shortfall}; to accept it, set spec.gate"
-    ))
-}
-
-/// The gate that lets through all but what is clearly worse than `good`.
-fn near(good: &TrainingSummary, rows: u64) -> Gate {
-    let rows = rows.min(good.rows).max(1) as f64;
-    let margin = |rate: f64| TOLERANCE.max(STANDARD_ERRORS * (rate * (1.0 - rate) / rows).sqrt());
-    Gate {
-        min_f1: Some(good.f1 - margin(good.f1)),
-        max_false_positive_rate: Some(good.false_positive_rate + margin(good.false_positive_rate)),
-    }
-}
-
-fn shortfall(figures: &TrainingSummary, gate: Gate) -> Option<String> {
-    let (f1, rate) = (figures.f1, figures.false_positive_rate);
-    let low = gate.min_f1.filter(|&least| f1 < least);
-    let high = gate.max_false_positive_rate.filter(|&most| rate > most);
-    let missed = [
-        low.map(|least| format!("F1 {f1:.4} is below {least:.4}")),
-        high.map(|most| format!("the false positive rate {rate:.4} is above {most:.4}")),
-    ];
-    missed
-        .into_iter()
-        .flatten()
-        .reduce(|first, second| format!("{first} and {second}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn figures(f1: f64, false_positive_rate: f64, rows: u64) -> TrainingSummary {
-        TrainingSummary {
-            rows,
-            f1,
-            false_positive_rate,
-            ..TrainingSummary::default()
-        }
-    }
-
-    fn passing(before: Option<History>, digest: &str, figures: TrainingSummary) -> History {
-        let model = ArtifactRef {
-            url: String::new(),
-            digest: digest.into(),
         };
-        History::after_passing(before, model, figures)
+        shelf.remember(TrainingJob::STAGE, &standing)?;
     }
+    Ok(outcome)
+}
 
-    #[test]
-    fn a_given_gate_names_each_missed_bound_and_ignores_the_past() {
-        let gate = Some(Gate {
-            min_f1: Some(0.97),
-            max_false_positive_rate: Some(0.01),
+fn for_status(figures: &TrainingSummary, model: &Stored) -> TrainingSummary {
+    TrainingSummary {
+        f1: rounded(figures.f1),
+        precision: rounded(figures.precision),
+        recall: rounded(figures.recall),
+        false_positive_rate: rounded(figures.false_positive_rate),
+        threshold: rounded(figures.threshold),
+        report: Some(model.location.join(report::FILE).to_string()),
+        ..*figures
+    }
+}
+
+/// Scores the candidate, the incumbent and the best model on the same rows.
+fn examine(
+    model: &Stored,
+    work: &TrainingWork,
+    standing: Option<&Standing>,
+    shelf: &Shelf,
+    progress: &Progress,
+) -> Result<Findings> {
+    let candidate = Bundle::from_files(&model.artifact.files, &Device::Cpu)?;
+    // A bound on F1 has said for itself what is good enough.
+    let is_bounded = work.gate.is_some_and(|gate| gate.min_f1.is_some());
+    if let (Err(useless), false) = (
+        Bundle::check_learned(&candidate.metrics, candidate.lineage.model.architecture),
+        is_bounded,
+    ) {
+        return Ok(Findings {
+            objections: vec![useless],
+            ..Findings::default()
         });
-        let history = passing(None, "old", figures(1.0, 0.0, 5000));
-        let judge = |f1, rate| objection("old", &figures(f1, rate, 5000), gate, Some(&history));
-        assert_eq!(judge(0.97, 0.01), None);
-        assert_eq!(
-            judge(0.9, 0.05).unwrap(),
-            "the model failed spec.gate: F1 0.9000 is below 0.9700 and the false positive rate \
-             0.0500 is above 0.0100"
-        );
     }
+    let (cases, records) = shelf
+        .requests(&work.data)?
+        .into_iter()
+        .partition::<Vec<_>, _>(|record| record.case.is_some());
+    let rulings = Rulings::of(&cases);
+    let new_rows = [cases, test_part(records, &rulings)].concat();
+    let old_data = standing
+        .and_then(|standing| standing.data.as_ref())
+        .filter(|data| **data != work.data);
+    let old_records = old_data
+        .map(|data| if_still_there(shelf.requests(data)))
+        .transpose()?
+        .flatten();
+    let mut old_rows = test_part(old_records.unwrap_or_default(), &rulings);
+    let known: foldhash::HashSet<_> = new_rows
+        .iter()
+        .map(|row| (&row.request, row.label))
+        .collect();
+    old_rows.retain(|row| !known.contains(&(&row.request, row.label)));
 
-    #[test]
-    fn without_a_gate_only_a_clearly_worse_model_is_refused() {
-        assert_eq!(
-            objection("first", &figures(0.1, 0.9, 5000), None, None),
-            None
-        );
-        let history = passing(None, "old", figures(0.95, 0.01, 5000));
-        let passes = |f1, rate, rows| {
-            objection("new", &figures(f1, rate, rows), None, Some(&history)).is_none()
-        };
-        assert!(passes(0.94, 0.02, 5000));
-        assert!(!passes(0.91, 0.01, 5000));
-        assert!(!passes(0.95, 0.04, 5000));
-        assert!(passes(0.91, 0.01, 50), "two requests in fifty are chance");
+    let mut baselines = Vec::new();
+    for reference in standing
+        .iter()
+        .flat_map(|standing| std::iter::once(&standing.last_good).chain(&standing.best))
+    {
+        let stored = if_still_there(
+            wait(read_bundle(&reference.url, Some(&reference.digest))).map_err(Into::into),
+        )?;
+        baselines.extend(stored.map(|stored| (reference, stored)));
     }
+    let mut findings = Findings::default();
+    let compare = |baseline, findings: &mut Findings, is_first: bool| {
+        progress.begin("comparing", (new_rows.len() + old_rows.len()) as u64);
+        let mut comparison = Comparison::new(&candidate, baseline)?;
+        comparison.add(&Vec::from_iter(&new_rows), &[], progress)?;
+        if is_first {
+            findings.objections = comparison.faults();
+        }
+        comparison.add(&Vec::from_iter(&old_rows), &[], progress)?;
+        anyhow::Ok(comparison)
+    };
+    let bundles = baselines
+        .iter()
+        .map(|(_, stored)| Bundle::from_files(&stored.files, &Device::Cpu));
+    let bundles = bundles.collect::<Result<Vec<_>>>()?;
+    if bundles.is_empty() {
+        findings.changes = compare(&candidate, &mut findings, true)?.changes;
+    }
+    for (index, (bundle, (reference, _))) in bundles.iter().zip(&baselines).enumerate() {
+        let comparison = compare(bundle, &mut findings, index == 0)?;
+        let (losses, other) = (
+            comparison.losses(),
+            if index == 0 {
+                "last good"
+            } else {
+                "best earlier"
+            },
+        );
+        if !losses.is_empty() {
+            findings.objections.push(format!(
+                "the model is clearly worse than the {other} one: {}",
+                losses.join("; ")
+            ));
+        }
+        findings.best = (!comparison.is_no_worse()).then(|| (*reference).clone());
+        if index == 0 || !findings.objections.is_empty() {
+            findings.changes = comparison.changes;
+        }
+        if !findings.objections.is_empty() {
+            break;
+        }
+    }
+    Ok(findings)
+}
 
-    #[test]
-    fn a_model_that_passed_once_passes_after_a_better_one() {
-        let weak = figures(0.8, 0.1, 5000);
-        let history = passing(None, "weak", weak.clone());
-        let history = passing(Some(history), "strong", figures(0.99, 0.0, 5000));
-        assert_eq!(objection("weak", &weak, None, Some(&history)), None);
+/// The real rows that were held back for testing, or else for validation.
+fn test_part(mut records: Vec<Record>, rulings: &Rulings) -> Vec<Record> {
+    let has_test = records
+        .iter()
+        .any(|record| record.part() == Some(Split::Test));
+    let part = Some(if has_test {
+        Split::Test
+    } else {
+        Split::Validation
+    });
+    records.retain(|record| {
+        record.part() == part && record.origin.is_none() && !rulings.overrule(record)
+    });
+    records
+}
+
+/// What has been deleted cannot be compared with, and must not block every later model.
+fn if_still_there<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error)
+            if matches!(
+                error.downcast_ref(),
+                Some(store::Error::NotFound { .. } | store::Error::Corrupt { .. })
+            ) =>
+        {
+            tracing::warn!("the gate goes without it: {error}");
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }

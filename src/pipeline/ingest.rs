@@ -18,14 +18,23 @@ const SET_ASIDE: &str = "set-aside.jsonl";
 const WARNING_BYTES: usize = 1400;
 
 pub fn run(work: &IngestWork, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
-    let sources = work.sources.iter().enumerate();
+    let sources = work.sources.iter().chain(&work.cases).enumerate();
     let sources = sources.map(|(index, source)| open(source, index));
     let sources = sources.collect::<Result<Vec<_>>>()?;
+    let (sources, cases) = sources.split_at(work.sources.len());
+    let (cases, warnings) = dataset::read_cases(cases, work.screening)?;
     let Ingested {
         content,
         counts,
-        profile,
-    } = dataset::ingest(&sources, work.screening, &work.split, &worker.progress)?;
+        mut profile,
+    } = dataset::ingest(
+        sources,
+        &cases,
+        work.screening,
+        &work.split,
+        &worker.progress,
+    )?;
+    profile.warnings.extend(warnings);
 
     let requests = store_file(shelf, REQUESTS, content)?;
     // An artifact of its own: it names files and lines, and a renamed file must retrain nothing.
@@ -47,6 +56,7 @@ pub fn run(work: &IngestWork, shelf: &Shelf, worker: &Worker) -> Result<Outcome>
         train: counts.train,
         validation: counts.validation,
         test: counts.test,
+        cases: cases.len() as u64,
         set_aside: profile.set_aside,
         set_aside_list: set_aside.and_then(|list| list.url_of(SET_ASIDE)),
         warnings: for_status(profile.warnings),

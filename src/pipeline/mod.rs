@@ -11,6 +11,7 @@ mod augment;
 mod checkpoint;
 mod failure;
 mod gate;
+pub mod history;
 mod ingest;
 pub mod prune;
 mod shelf;
@@ -36,7 +37,19 @@ pub struct Worker {
     pub shard: u32,
 }
 
-/// Does one step of a task. [`Step::Build`] does all of it.
+/// Does all of a task in this process.
+pub fn run_whole(task: &Task, worker: &Worker) -> Result<Outcome> {
+    let built = run(task, Step::Build, worker)?;
+    if built.artifact.is_some() || built.failure.is_some() {
+        return Ok(built);
+    }
+    Ok(Outcome {
+        reused: built.reused,
+        ..run(task, Step::Gate, worker)?
+    })
+}
+
+/// Does one step of a task.
 pub fn run(task: &Task, step: Step, worker: &Worker) -> Result<Outcome> {
     let shelf = &Shelf::open(task, &worker.progress)?;
     match &task.work {

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 
 use super::shelf::{AUGMENTED, DATASETS, KEY_LENGTH, MODELS, RESOURCES, WORK};
-use crate::store::Location;
+use crate::{events::is_detectors_file, store::Location};
 
 const KEYED: [&str; 4] = [DATASETS, AUGMENTED, MODELS, WORK];
 
@@ -39,6 +39,23 @@ pub async fn unused(
     }
     found.retain(|unused| unused.age >= min_age);
     Ok(found)
+}
+
+/// The files of events or samples in a folder that are at least `min_age` old. Cases, and whatever
+/// else a detector did not name, are never among them.
+pub async fn old_events(folder: &Location, min_age: Duration) -> Result<Vec<Unused>> {
+    let now = SystemTime::now();
+    let files = folder
+        .list()
+        .await?
+        .into_iter()
+        .filter(|entry| is_detectors_file(&entry.name));
+    let files = files.map(|entry| Unused {
+        age: now.duration_since(entry.modified).unwrap_or_default(),
+        bytes: entry.size,
+        location: entry.location,
+    });
+    Ok(files.filter(|file| file.age >= min_age).collect())
 }
 
 /// Whether any stage has left anything here.

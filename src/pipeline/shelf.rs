@@ -4,12 +4,14 @@
 //! datasets/KEY  augmented/KEY  models/KEY    artifacts
 //! work/KEY                                   checkpoints and shards of an unfinished run
 //! resources/NAMESPACE/NAME/STAGE.json        each resource's latest good result
+//! history/NAMESPACE/NAME/KEY.json            each decision of a training job's gate
 //! ```
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use backon::{BlockingRetryable, ConstantBuilder};
+use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
@@ -24,6 +26,7 @@ pub const DATASETS: &str = "datasets";
 pub const AUGMENTED: &str = "augmented";
 pub const MODELS: &str = "models";
 pub const WORK: &str = "work";
+pub const HISTORY: &str = "history";
 pub const RESOURCES: &str = "resources";
 /// Hexadecimal digits in a key.
 pub const KEY_LENGTH: usize = 32;
@@ -109,8 +112,20 @@ impl<'a> Shelf<'a> {
 
     /// Returns what `location` then holds, which is a rival's result if that came first.
     pub fn publish(&self, location: &Location, files: &Files) -> Result<Stored> {
+        Ok(Stored {
+            location: location.clone(),
+            artifact: self.patiently(|| wait(artifact::publish(location, files.clone())))?,
+            reused: false,
+        })
+    }
+
+    pub fn write_patiently(&self, location: &Location, content: &Bytes) -> Result<()> {
+        self.patiently(|| wait(location.write(content.clone())))
+    }
+
+    fn patiently<T>(&self, write: impl FnMut() -> store::Result<T>) -> Result<T> {
         self.progress.begin("storing", 0);
-        let artifact = (|| wait(artifact::publish(location, files.clone())))
+        let written = write
             .retry(PATIENCE)
             .sleep(std::thread::sleep)
             .when(|error| {
@@ -121,15 +136,15 @@ impl<'a> Shelf<'a> {
                 self.progress.begin("waiting for the store", 0);
             })
             .call();
-        let artifact = artifact.or_else(|error| {
+        written.or_else(|error| {
             self.progress.check()?;
-            Err(anyhow::Error::from(error))
-        })?;
-        Ok(Stored {
-            location: location.clone(),
-            artifact,
-            reused: false,
+            Err(error.into())
         })
+    }
+
+    /// The folder of the resource's past gate decisions.
+    pub fn history(&self) -> Location {
+        self.place(HISTORY, self.owner)
     }
 
     /// The requests of the resource upstream.

@@ -7,15 +7,14 @@ use anyhow::{Result, ensure};
 use super::{
     Worker,
     checkpoint::StoredCheckpoint,
-    gate::{self, History},
-    rounded,
-    shelf::{self, MODELS, SUMMARY, Shelf, Stored, WORK},
+    gate,
+    shelf::{self, MODELS, SUMMARY, Shelf, WORK},
 };
 use crate::{
-    api::{Batch, Failure, Outcome, Reason, Step, TrainingJob, TrainingSummary, TrainingWork},
+    api::{Failure, Outcome, Reason, Step, TrainingSummary, TrainingWork},
     model::Bundle,
-    report,
-    store::Files,
+    report::{self, Provenance},
+    store::{Artifact, Files},
     train,
 };
 
@@ -32,24 +31,31 @@ pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> R
         &models,
     ));
     let location = shelf.place(MODELS, &key);
-    if let Some(model) = shelf.find(&location)? {
-        return judge(&model, work, shelf);
+    match (shelf.find(&location)?, step) {
+        (Some(model), _) => gate::judge(&model, work, step, shelf, &worker.progress),
+        (None, Step::Lookup) => Ok(Outcome::default()),
+        (None, Step::Gate) => {
+            Err(Failure::new(Reason::NotFound, format!("{location} has been lost")).into())
+        }
+        (None, _) => {
+            let (files, report) = build(work, &key, &models, shelf, worker)?;
+            // Beside the bundle, since it quotes traffic and names the bundle's digest.
+            shelf.write_patiently(&location.join(report::FILE), &report.into())?;
+            shelf.publish(&location, &files)?;
+            shelf.clear_work(&key);
+            Ok(Outcome::default())
+        }
     }
-    if step == Step::Lookup {
-        return Ok(Outcome::default());
-    }
-    let model = shelf.publish(&location, &build(work, &key, &models, shelf, worker)?)?;
-    shelf.clear_work(&key);
-    judge(&model, work, shelf)
 }
 
+/// The artifact's files, and the report.
 fn build(
     work: &TrainingWork,
     key: &str,
     models: &BTreeMap<String, String>,
     shelf: &Shelf,
     worker: &Worker,
-) -> Result<Files> {
+) -> Result<(Files, String)> {
     let device = worker.device()?;
     let records = shelf.requests(&work.data)?;
     let checkpoint = StoredCheckpoint(shelf.place(WORK, key).join("checkpoint"));
@@ -75,9 +81,11 @@ fn build(
         SUMMARY.into(),
         serde_json::to_vec_pretty(&figures(bundle))?.into(),
     );
-    let report = report::render(&trained)?;
-    files.insert(report::FILE.into(), report.into());
-    Ok(files)
+    let provenance = Provenance {
+        data: vec![work.data.url.clone()],
+        model: Artifact::of(files.clone()).digest,
+    };
+    Ok((files, report::render(&trained, &provenance)?))
 }
 
 fn figures(bundle: &Bundle) -> TrainingSummary {
@@ -92,40 +100,4 @@ fn figures(bundle: &Bundle) -> TrainingSummary {
         synthetic: bundle.metrics.synthetic,
         report: None,
     }
-}
-
-fn judge(model: &Stored, work: &TrainingWork, shelf: &Shelf) -> Result<Outcome> {
-    let figures: TrainingSummary = model.summary()?;
-    let mut outcome = model.outcome(&TrainingSummary {
-        f1: rounded(figures.f1),
-        precision: rounded(figures.precision),
-        recall: rounded(figures.recall),
-        false_positive_rate: rounded(figures.false_positive_rate),
-        threshold: rounded(figures.threshold),
-        report: model.url_of(report::FILE),
-        ..figures
-    });
-    let history: Option<History> = shelf.recall(TrainingJob::STAGE)?;
-    let (metrics, lineage) = Bundle::facts(&model.artifact.files)?;
-    // A model that flags nothing meets any bound on false positives alone. Any other gate has said
-    // for itself what is good enough.
-    let is_bounded = work
-        .gate
-        .is_some_and(|gate| gate.min_f1.is_some() || gate.max_false_positive_rate.is_none());
-    let useless = Bundle::check_learned(&metrics, lineage.model.architecture).err();
-    let objection = gate::objection(
-        &model.artifact.digest,
-        &figures,
-        work.gate,
-        history.as_ref(),
-    );
-    if let Some(objection) = objection.or(useless.filter(|_| !is_bounded)) {
-        let message = format!("{objection}. It is stored at {}", model.location);
-        outcome.failure = Some(Failure::new(Reason::GateFailed, message));
-        outcome.artifact = history.map(|history| history.last_good);
-    } else {
-        let history = History::after_passing(history, model.reference(), figures);
-        shelf.remember(TrainingJob::STAGE, &history)?;
-    }
-    Ok(outcome)
 }

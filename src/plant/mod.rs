@@ -42,7 +42,10 @@ const WHOLE_ONE_IN: usize = 100;
 /// Whether the data has enough attacks of its own to say what one is. Its labels may call any
 /// unusual field or value an attack, and generated harmless values must not contradict them.
 pub fn is_labelled_set(records: &[&Record]) -> bool {
-    let real = records.iter().filter(|record| record.origin.is_none());
+    // However many attacks a reviewer has confirmed, they are only those that a model caught.
+    let real = records
+        .iter()
+        .filter(|record| record.origin.is_none() && record.case.is_none());
     let attacks = real.clone().filter(|record| record.is_malicious()).count();
     attacks >= FEWEST_ATTACKS && attacks * ATTACK_ONE_IN >= real.count()
 }
@@ -54,7 +57,9 @@ pub fn is_log(records: &[&Record]) -> bool {
             .iter()
             .any(|name| record.request.header(name).is_some())
     };
-    let benign = records.iter().filter(|record| record.is_traffic());
+    let benign = records
+        .iter()
+        .filter(|record| record.is_traffic() && record.case.is_none());
     benign.clone().filter(is_whole).count() * WHOLE_ONE_IN < benign.count()
 }
 

@@ -78,9 +78,9 @@ fn a_field_is_planted_in_without_the_request_around_it() {
         );
     }
     let planter = Planter::new(site, Payloads::GENERATED);
-    let planted = (0..300).filter_map(|seed| planter.attack(&mut Random::seed_from_u64(seed)));
-    let names = planted.map(|planted| {
-        planted
+    let attacks = (0..300).filter_map(|seed| planter.attack(&mut Random::seed_from_u64(seed)));
+    let names = attacks.map(|attack| {
+        attack
             .parsed
             .parameters
             .into_iter()

@@ -6,6 +6,7 @@
 
 mod route;
 mod shape;
+mod signs;
 mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use foldhash::{HashMap, HashSet};
 pub use self::route::{FieldKeys, Route};
 pub use self::shape::word_shape;
 use self::shape::{character_class, mark_pairs, shape_pairs};
+pub use self::signs::{SIGN_BITS, is_textbook_class, signs_in, textbook_attack};
 pub use self::syntax::{SyntaxFields, SyntaxTally};
 use crate::request::{Location, Parsed, TwinKey, digest};
 
@@ -203,7 +205,7 @@ mod tests {
             profile.foreign_characters(value("code", "12|3x")),
             ['|', 'x']
         );
-        assert_eq!(profile.foreign_characters(value("other", "|")), []);
+        assert_eq!(profile.foreign_characters(value("other", "|")), ['|'; 0]);
         assert_eq!(profile.strangeness(value("code", "buy")), None);
         assert_eq!(profile.strangeness(value("code", "1'--")), Some(3));
     }

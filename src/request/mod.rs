@@ -96,6 +96,16 @@ impl Request {
         }
     }
 
+    /// Removes the headers that say where the request came from, unless they hold something else.
+    pub fn forget_addresses(&mut self) {
+        self.headers.retain(|(name, value)| {
+            let name = name.to_ascii_lowercase();
+            let has_addresses =
+                name == "forwarded" || routine::ADDRESS_HEADERS.contains(&name.as_str());
+            !(has_addresses && routine::is_routine(&name, value))
+        });
+    }
+
     /// The headers of this name, in any case.
     pub fn headers_named(&self, name: &str) -> impl Iterator<Item = &str> {
         let named = self.headers.iter();
@@ -192,6 +202,22 @@ pub struct Parsed {
     pub skipped: Vec<Skipped>,
     /// The bytes of text that they were read from, decompressed.
     pub size: usize,
+}
+
+impl Parsed {
+    /// The parameter that is this part of the request. Part 0 is the path, and has none.
+    pub fn parameter_at(&self, part: usize) -> Option<&Parameter> {
+        self.parameters.get(part.checked_sub(1)?)
+    }
+
+    /// The URL, and each parameter's name and value.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let fields = self
+            .parameters
+            .iter()
+            .flat_map(|field| [field.name.as_str(), &field.value]);
+        std::iter::once(self.url.as_str()).chain(fields)
+    }
 }
 
 /// Why a request was not read to its end.

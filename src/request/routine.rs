@@ -12,6 +12,20 @@ use super::{decode, multipart};
 /// Longer than any routine value that real clients send.
 const LONGEST: usize = 512;
 
+/// The headers in which proxies list the addresses that a request came from.
+pub const ADDRESS_HEADERS: [&str; 10] = [
+    "x-forwarded-for",
+    "x-real-ip",
+    "x-client-ip",
+    "true-client-ip",
+    "cf-connecting-ip",
+    "fastly-client-ip",
+    "x-azure-clientip",
+    "x-azure-socketip",
+    "x-original-forwarded-for",
+    "x-envoy-external-address",
+];
+
 /// Whether a header, named in lower case, is left out of a request's parameters.
 pub fn is_routine(name: &str, value: &str) -> bool {
     let value = value.trim_ascii();
@@ -98,16 +112,7 @@ pub fn is_routine(name: &str, value: &str) -> bool {
         | "x-forwarded-host"
         | "x-forwarded-server" => |value| each(value, is_host),
         "origin" => |value| value == "null" || origin_length(value) == value.len(),
-        "x-forwarded-for"
-        | "x-real-ip"
-        | "x-client-ip"
-        | "true-client-ip"
-        | "cf-connecting-ip"
-        | "fastly-client-ip"
-        | "x-azure-clientip"
-        | "x-azure-socketip"
-        | "x-original-forwarded-for"
-        | "x-envoy-external-address" => |value| each(value, is_address),
+        _ if ADDRESS_HEADERS.contains(&name) => |value| each(value, is_address),
         "forwarded" => |value| value.split([';', ',']).all(is_forwarding_pair),
         "via" => |value| each(value, is_hop),
         "x-forwarded-client-cert" => |value| value.split([';', ',']).all(is_identity_pair),

@@ -16,10 +16,11 @@ use serde_json::json;
 
 use super::connections::Connections;
 use super::decision::Finding;
-use super::guard::{Guard, surviving, work_on};
-use super::inference;
+use super::guard::Guard;
+use super::isolation::{surviving, work_on};
 use super::metrics::Route;
 use super::upload::{Interruption, LIGHT_BYTES, Upload};
+use super::{explain, inference};
 use crate::detect::Verdict;
 use crate::redact::without_quoted_input;
 use crate::request::Request;
@@ -32,7 +33,7 @@ const PORTION: usize = 64;
 const PORTION_BYTES: usize = 64 << 10;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
+const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; \
                            connect-src 'self'; img-src data:; frame-ancestors 'none'";
 
 pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
@@ -59,7 +60,12 @@ pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
                 include_str!("openapi.json"),
             )),
         )
+        .route(
+            "/page.js",
+            get(([(CONTENT_TYPE, "text/javascript")], include_str!("page.js"))),
+        )
         .route("/v1/detect", post(detect))
+        .route("/explain", post(explain::explain))
         .route("/healthz", get(health))
         .route("/readyz", get(ready.clone()))
         .route("/metrics", get(metrics))
@@ -102,7 +108,7 @@ pub async fn call<T: Send + 'static>(
     route: Route,
     body: Body,
     read: Reader<T>,
-    write: fn(&[Verdict], T) -> Response,
+    write: impl FnOnce(&[Verdict], T) -> Response + Send + 'static,
 ) -> Response {
     let answer = async {
         let mut upload = Upload::new(body, MAX_CALL_BYTES, &guard.api_budget);

@@ -10,7 +10,7 @@ use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode, Version};
 
 use super::connections::closing;
-use super::decision::Action;
+use super::decision::{Action, REQUEST_ID};
 use super::grpc;
 use super::guard::Guard;
 use super::metrics::Route;
@@ -58,6 +58,7 @@ async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Re
         };
         Ok(Question {
             host: host.map(String::from),
+            peer: None,
             is_partial: route == Route::Envoy && is_marked_partial(&request),
             request,
             upload,
@@ -67,7 +68,10 @@ async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Re
     let decision = guard.decide(route, question).await;
     let response = match decision.action {
         Action::Allow => decision.headers().into_response(),
-        Action::Block => (StatusCode::FORBIDDEN, decision.refusal()).into_response(),
+        Action::Block => {
+            let id = [(REQUEST_ID, decision.request_id.as_str())];
+            (StatusCode::FORBIDDEN, id, decision.refusal()).into_response()
+        }
         Action::Abstain => (StatusCode::SERVICE_UNAVAILABLE, decision.refusal()).into_response(),
     };
     (response, decision.is_received)

@@ -4,6 +4,9 @@ use super::upload::Interruption;
 use crate::detect::{Overloaded, Verdict};
 use crate::settings::{Mode, ProxySettings};
 
+/// The header of a 403 by which its event can be found.
+pub const REQUEST_ID: &str = "x-request-id";
+
 /// What became of a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Finding {
@@ -55,7 +58,12 @@ impl Finding {
         }
     }
 
-    pub fn action(self, mode: Mode, proxies: ProxySettings) -> Action {
+    /// Whether it is logged, and stored as an event.
+    pub fn is_noteworthy(self) -> bool {
+        matches!(self, Self::Malicious | Self::Unread)
+    }
+
+    pub fn action(self, mode: Mode, proxies: &ProxySettings) -> Action {
         match self {
             _ if mode == Mode::Monitor => Action::Allow,
             Self::Benign | Self::Excluded => Action::Allow,
@@ -77,6 +85,8 @@ pub enum Action {
 pub struct Decision {
     pub finding: Finding,
     pub action: Action,
+    /// Empty unless the request was flagged or unread.
+    pub request_id: String,
     pub score: Option<f32>,
     /// Why some of the request was not read.
     pub reason: Option<String>,
@@ -111,11 +121,12 @@ impl Decision {
 
     /// For a client that is turned away. It tells neither score nor parameter.
     pub fn refusal(&self) -> String {
+        let id = &self.request_id;
         match (self.finding, &self.reason) {
-            (Finding::Unread, Some(reason)) => format!("Blocked: {reason}.\n"),
+            (Finding::Unread, Some(reason)) => format!("Blocked: {reason}.\nRequest id: {id}\n"),
             (Finding::Overloaded, _) => "The detector is overloaded.\n".into(),
             (Finding::Failed, _) => "The request could not be checked.\n".into(),
-            _ => "Blocked.\n".into(),
+            _ => format!("Blocked.\nRequest id: {id}\n"),
         }
     }
 }

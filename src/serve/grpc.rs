@@ -5,6 +5,7 @@
 
 use std::future::ready;
 use std::io::{self, Read, Seek};
+use std::net::IpAddr;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::body::Body;
@@ -17,8 +18,10 @@ use prost::Message;
 use prost::encoding::{WireType, decode_varint, encode_key, encode_varint};
 
 use super::check::is_marked_partial;
-use super::decision::{Action, Decision};
-use super::guard::{Guard, work_on};
+use super::decision::Action;
+use super::envoy::{CheckResponse, HttpRequest, OK, Peer, UNAVAILABLE};
+use super::guard::Guard;
+use super::isolation::work_on;
 use super::metrics::Route;
 use super::question::{COLLECTED_BYTES, Question, Source, WORKING_BYTES};
 use super::upload::{Interruption, Upload};
@@ -31,14 +34,12 @@ pub const CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
 const ENVELOPE: usize = 1 << 20;
 /// The fields that lead from `CheckRequest` to `HttpRequest`: `attributes`, `request` and `http`.
 const TO_HTTP: [u32; 3] = [1, 4, 2];
+/// The field `source` of `attributes`, which Envoy writes before `request`.
+const PEER: u32 = 1;
 const HEADERS: u32 = 3;
 const BODY: [u32; 2] = [11, 12];
 /// A byte in a temporary file counts as this much less than one in memory, so the budget bounds both.
 const SPOOL_DISCOUNT: u64 = 16;
-const OK: i32 = 0;
-const PERMISSION_DENIED: i32 = 7;
-const UNAVAILABLE: i32 = 14;
-const OVERWRITE_OR_ADD: i32 = 2;
 
 pub async fn answer(guard: &Guard, body: Body) -> Response {
     let question = async {
@@ -90,19 +91,27 @@ fn next_field(upload: &mut Upload, end: u64) -> Result<Option<(u32, u64)>> {
 }
 
 /// Reads the message up to a long body, or else to the end of its `HttpRequest`.
-fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source)> {
+fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source, Option<IpAddr>)> {
     let mut head = [0; 5];
     upload.read_exact(&mut head)?;
     let [is_compressed, length @ ..] = head;
     ensure!(is_compressed == 0, "the gRPC message is compressed");
     let mut end = upload.position() + u64::from(u32::from_be_bytes(length));
-    for wanted in TO_HTTP {
+    let mut peer = None;
+    for (depth, wanted) in TO_HTTP.into_iter().enumerate() {
         end = loop {
             let field = next_field(upload, end)?;
             match field.context("the gRPC message describes no HTTP request")? {
                 (tag, length) if tag == wanted => break upload.position().saturating_add(length),
-                (_, length) => io::copy(&mut upload.take(length), &mut io::sink())?,
-            };
+                (PEER, length) if depth == 1 && length <= ENVELOPE as u64 => {
+                    let mut message = Vec::new();
+                    upload.take(length).read_to_end(&mut message)?;
+                    peer = Peer::decode(&*message)
+                        .ok()
+                        .and_then(|peer| peer.address?.socket_address?.address.parse().ok());
+                }
+                (_, length) => _ = io::copy(&mut upload.take(length), &mut io::sink())?,
+            }
         };
     }
     let (mut short, mut source, mut has_headers) = (Vec::new(), Source::Upload, false);
@@ -128,12 +137,12 @@ fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source)> {
             source = Source::Spooled(file.0, length);
         }
     }
-    Ok((HttpRequest::decode(Bytes::from(short))?, source))
+    Ok((HttpRequest::decode(Bytes::from(short))?, source, peer))
 }
 
 fn question(mut upload: Upload, allow_bodyless: bool) -> Result<Question> {
     let message = read_message(&mut upload);
-    let (http, source) = match upload.interruption {
+    let (http, source, peer) = match upload.interruption {
         Some(interruption) if message.is_err() => return Err(interruption.into()),
         _ => message?,
     };
@@ -178,116 +187,10 @@ fn question(mut upload: Upload, allow_bodyless: bool) -> Result<Question> {
     }
     Ok(Question {
         host: request.host().map(String::from),
+        peer,
         request,
         upload,
         source,
         is_partial,
     })
-}
-
-impl From<&Decision> for CheckResponse {
-    fn from(decision: &Decision) -> Self {
-        if decision.action == Action::Block {
-            let denied = Denied {
-                status: Some(Status { code: 403 }),
-                body: decision.refusal(),
-            };
-            return Self {
-                status: Some(Status {
-                    code: PERMISSION_DENIED,
-                }),
-                denied: Some(denied),
-                ok: None,
-            };
-        }
-        let headers = decision.headers().map(|(name, value)| HeaderOption {
-            header: Some(Header {
-                key: name.into(),
-                value: value.into(),
-                raw_value: Bytes::new(),
-            }),
-            append_action: OVERWRITE_OR_ADD,
-        });
-        Self {
-            status: Some(Status { code: OK }),
-            denied: None,
-            ok: Some(Allowed {
-                headers: headers.into(),
-            }),
-        }
-    }
-}
-
-// From `envoy/service/auth/v3`. Text that a client chose is read as bytes, since it need not be UTF-8.
-
-#[derive(Message)]
-struct HttpRequest {
-    #[prost(string, tag = 2)]
-    method: String,
-    /// A map, whose entries are encoded like headers.
-    #[prost(message, repeated, tag = 3)]
-    headers: Vec<Header>,
-    #[prost(bytes = "bytes", tag = 4)]
-    path: Bytes,
-    #[prost(bytes = "bytes", tag = 11)]
-    body: Bytes,
-    #[prost(bytes = "bytes", tag = 12)]
-    raw_body: Bytes,
-    #[prost(message, tag = 13)]
-    header_map: Option<Headers>,
-}
-
-#[derive(Message)]
-struct Headers {
-    #[prost(message, repeated, tag = 1)]
-    headers: Vec<Header>,
-}
-
-#[derive(Message)]
-struct Header {
-    #[prost(string, tag = 1)]
-    key: String,
-    #[prost(bytes = "bytes", tag = 2)]
-    value: Bytes,
-    #[prost(bytes = "bytes", tag = 3)]
-    raw_value: Bytes,
-}
-
-#[derive(Message)]
-struct CheckResponse {
-    #[prost(message, tag = 1)]
-    status: Option<Status>,
-    #[prost(message, tag = 2)]
-    denied: Option<Denied>,
-    #[prost(message, tag = 3)]
-    ok: Option<Allowed>,
-}
-
-/// Both gRPC's status and HTTP's.
-#[derive(Message)]
-struct Status {
-    #[prost(int32, tag = 1)]
-    code: i32,
-}
-
-#[derive(Message)]
-struct Denied {
-    #[prost(message, tag = 1)]
-    status: Option<Status>,
-    #[prost(string, tag = 3)]
-    body: String,
-}
-
-#[derive(Message)]
-struct Allowed {
-    #[prost(message, repeated, tag = 2)]
-    headers: Vec<HeaderOption>,
-}
-
-#[derive(Message)]
-struct HeaderOption {
-    #[prost(message, tag = 1)]
-    header: Option<Header>,
-    #[prost(int32, tag = 3)]
-    append_action: i32,
 }

@@ -1,28 +1,28 @@
 //! The one way from a request to its verdict, whichever route it came by.
 
-use std::panic::AssertUnwindSafe;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
-use futures::FutureExt;
+use anyhow::{Context, Result};
 
-use super::Server;
 use super::budget::Budget;
 use super::decision::{Action, Decision, Finding};
+use super::evidence::{Evidence, last_address, request_id};
+use super::isolation::{surviving, work_on};
 use super::metrics::{Metrics, Route};
 use super::question::{Question, WORKING_BYTES};
 use super::sampler::Sampler;
-use super::shadow::Shadow;
+use super::shadow::{Judged, Shadow};
+use super::switch::MonitorSwitch;
 use super::upload::{Interruption, LIGHT_BYTES};
+use super::{Server, log};
 use crate::detect::{Detector, Overloaded, Selection, Verdict};
+use crate::events::{EventWriter, Facts};
 use crate::model::Prepared;
-use crate::redact::{masked_name, masked_path};
-use crate::request::{Request, Unread};
+use crate::request::{Body, Parsed, Request, Unread};
 use crate::settings::{Mode, Policy, ProxySettings};
 
-/// The most characters of any text from a request in a log line.
-const LOGGED: usize = 200;
 /// Memory for the proxies' requests, and apart from it for the API's calls.
 const CHECK_BUDGET: usize = 64 << 20;
 const API_BUDGET: usize = 48 << 20;
@@ -37,29 +37,11 @@ pub struct Guard {
     pub api_budget: Arc<Budget>,
     pub metrics: Metrics,
     mode: Mode,
+    switch: MonitorSwitch,
     shadow: Option<Shadow>,
     sampler: Option<Sampler>,
-}
-
-/// Does light work at once, and other work away from the threads that serve light requests.
-pub async fn work_on<T: Send + 'static>(
-    is_light: bool,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    if is_light {
-        return Ok(work());
-    }
-    // The error would quote the panic, and that may quote the request.
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| anyhow!("reading the request panicked"))
-}
-
-/// Makes a panic the failure of one request.
-pub async fn surviving<T, E: From<anyhow::Error>>(
-    work: impl Future<Output = Result<T, E>>,
-) -> Result<T, E> {
-    let done = AssertUnwindSafe(work).catch_unwind().await;
-    done.unwrap_or_else(|_| Err(anyhow!("judging the request panicked").into()))
+    events: Option<Arc<EventWriter>>,
+    stores_addresses: bool,
 }
 
 impl Guard {
@@ -68,21 +50,36 @@ impl Guard {
             detector,
             shadow,
             mode,
+            monitor_file,
             policy,
             proxies,
             sampling,
+            events,
         } = server;
         let metrics = Metrics::new(&detector, mode);
         let sampler = match sampling {
             Some(sampling) => Some(Sampler::start(&sampling, metrics.samples.clone()).await?),
             None => None,
         };
+        let stores_addresses = events.as_ref().is_some_and(|events| events.with_address);
+        let outcomes = metrics.events.clone();
+        let count = move |outcome, count| outcomes.add(outcome, count);
+        let events = match events {
+            Some(events) => Some(Arc::new(
+                EventWriter::start(&events.url, policy.limits, count).await?,
+            )),
+            None => None,
+        };
         Ok(Self {
-            shadow: shadow.map(|shadow| Shadow::start(shadow, metrics.shadow.clone())),
-            sampler,
+            shadow: shadow
+                .map(|shadow| Shadow::start(shadow, metrics.shadow.clone(), events.clone())),
+            switch: monitor_file.map_or_default(MonitorSwitch::watch),
             check_budget: Budget::new(CHECK_BUDGET),
             api_budget: Budget::new(API_BUDGET),
             policy: Arc::new(policy),
+            sampler,
+            events,
+            stores_addresses,
             detector,
             proxies,
             metrics,
@@ -90,34 +87,53 @@ impl Guard {
         })
     }
 
+    /// Stores the last events and samples.
     pub async fn finish(&self) {
-        if let Some(sampler) = &self.sampler {
-            sampler.finish().await;
-        }
+        let events = async {
+            if let Some(shadow) = &self.shadow {
+                shadow.finish().await;
+            }
+            if let Some(events) = &self.events {
+                events.finish().await;
+            }
+        };
+        let samples = async {
+            if let Some(sampler) = &self.sampler {
+                sampler.finish().await;
+            }
+        };
+        tokio::join!(events, samples);
     }
 
     /// The verdicts for a caller of the API, who decides what to do about them. What is sent there
-    /// is not traffic, and is never sampled.
+    /// is not traffic, and is never stored.
     pub async fn judge(&self, route: Route, requests: Vec<Request>) -> Result<Vec<Verdict>> {
         let (policy, detector) = (self.policy.clone(), self.detector.clone());
         let is_light = requests.iter().map(Request::size).sum::<usize>() <= LIGHT_BYTES;
         let (selection, prepared, requests) = work_on(is_light, move || {
             let (selection, parsed) = Selection::of(&requests, &policy);
-            let prepared = parsed.into_iter().map(|parsed| detector.prepare(parsed));
-            (selection, prepared.collect(), requests)
+            let prepared = parsed
+                .into_iter()
+                .map(|parsed| Arc::new(detector.prepare(parsed)));
+            (selection, prepared.collect::<Vec<_>>(), requests)
         })
         .await?;
-        let verdicts = selection.complete(self.detect(prepared, false).await?, &self.detector);
+        let verdicts = self.detector.detect(prepared.clone()).await?;
+        for (request, verdict) in prepared.into_iter().zip(&verdicts) {
+            self.metrics.scores.observe(verdict.score.into());
+            self.follow_up(request, Some(verdict), None);
+        }
+        let verdicts = selection.complete(verdicts, &self.detector);
         for (request, verdict) in requests.iter().zip(&verdicts) {
-            let finding = Finding::of(verdict);
-            self.metrics.count(route, finding);
-            self.log(
-                request,
-                finding,
-                Some(verdict),
-                verdict.reason.as_deref(),
-                false,
-            );
+            let decision = Decision {
+                score: Some(verdict.score),
+                reason: verdict.reason.clone(),
+                ..self.decision(Finding::of(verdict), Mode::Monitor, Some(request))
+            };
+            self.metrics.count(route, decision.finding);
+            if decision.finding.is_noteworthy() {
+                log::flagged(request, &decision, Some(verdict), self.detector.digest());
+            }
         }
         Ok(verdicts)
     }
@@ -129,13 +145,26 @@ impl Guard {
         question: impl Future<Output = Result<Question>>,
     ) -> Decision {
         let mut start = Instant::now();
-        let examined =
-            surviving(async { self.examine(route, question.await?, &mut start).await }).await;
-        let decision = examined.unwrap_or_else(|error| {
+        let is_monitored = route == Route::Mirror || self.switch.is_on();
+        let mut mode = if is_monitored {
+            Mode::Monitor
+        } else {
+            self.mode
+        };
+        let examined = surviving(async {
+            let question = question.await?;
+            if mode == Mode::Enforce {
+                mode = self
+                    .policy
+                    .mode_for(question.request.path(), question.host.as_deref());
+            }
+            self.examine(question, mode, &mut start).await
+        });
+        let decision = examined.await.unwrap_or_else(|error| {
             let finding = Self::failure(&error);
             Decision {
                 reason: (finding == Finding::Unread).then(|| error.to_string()),
-                ..self.decision(route, finding)
+                ..self.decision(finding, mode, None)
             }
         });
         self.metrics.count(route, decision.finding);
@@ -155,15 +184,15 @@ impl Guard {
         finding
     }
 
-    fn decision(&self, route: Route, finding: Finding) -> Decision {
-        let mode = if route == Route::Mirror {
-            Mode::Monitor
-        } else {
-            self.mode
-        };
+    fn decision(&self, finding: Finding, mode: Mode, request: Option<&Request>) -> Decision {
         Decision {
             finding,
-            action: finding.action(mode, self.proxies),
+            action: finding.action(mode, &self.proxies),
+            request_id: if finding.is_noteworthy() {
+                request_id(request)
+            } else {
+                String::new()
+            },
             score: None,
             reason: None,
             skipped: 0,
@@ -174,11 +203,75 @@ impl Guard {
     /// Sets `start` to the end of the body.
     async fn examine(
         &self,
-        route: Route,
         mut question: Question,
+        mode: Mode,
         start: &mut Instant,
     ) -> Result<Decision> {
         *start = Instant::now();
+        let was_here = question.upload.has_ended();
+        let client = match &self.proxies.address_header {
+            Some(header) => last_address(&question.request, header),
+            None => question.peer,
+        };
+        let mut read = None;
+        if !self.policy.exempts(client) {
+            (read, question) = self.read(question).await?;
+        }
+        question.upload.finish().await;
+        if !was_here {
+            *start = Instant::now();
+        }
+        let is_received = question.upload.interruption.is_none();
+        let Some((prepared, body)) = read else {
+            return Ok(Decision {
+                is_received,
+                ..self.decision(Finding::Excluded, mode, None)
+            });
+        };
+        // Its text waits for the model as a body, as parameters and as pieces.
+        question.upload.share.shrink_to(5 * prepared.parsed.size);
+
+        let sent = question.request.size() + question.upload.received;
+        let (verdict, unread) = self.detect(prepared.clone(), sent).await?;
+        let finding = verdict.as_ref().map_or(Finding::Unread, Finding::of);
+        let decision = Decision {
+            score: verdict.as_ref().map(|verdict| verdict.score),
+            reason: unread.map(|unread| unread.to_string()),
+            skipped: prepared.parsed.skipped.iter().map(|file| file.bytes).sum(),
+            is_received,
+            ..self.decision(finding, mode, Some(&question.request))
+        };
+        if finding.is_noteworthy() {
+            log::flagged(
+                &question.request,
+                &decision,
+                verdict.as_ref(),
+                self.detector.digest(),
+            );
+        }
+        if let Some(sampler) = &self.sampler
+            && unread.is_none()
+            && sampler.wants_next()
+        {
+            let body = body.clone().into_text(&question.request);
+            sampler.keep(
+                Request {
+                    body,
+                    ..question.request.clone()
+                },
+                finding == Finding::Malicious,
+            );
+        }
+        let evidence = self.evidence(question.request, body, client, &decision);
+        self.follow_up(prepared, verdict.as_ref(), evidence);
+        Ok(decision)
+    }
+
+    /// Nothing for a request that is excluded.
+    async fn read(
+        &self,
+        mut question: Question,
+    ) -> Result<(Option<(Arc<Prepared>, Body)>, Question)> {
         let is_light = question.is_light();
         if !is_light
             && !question.upload.reserve(WORKING_BYTES)
@@ -186,130 +279,114 @@ impl Guard {
         {
             return Err(Overloaded.into());
         }
-        let was_here = question.upload.has_ended();
         let (policy, detector) = (self.policy.clone(), self.detector.clone());
-        let sampler = self.sampler.as_ref().filter(|sampler| sampler.wants_next());
-        let is_sampled = sampler.is_some();
-        let (prepared, mut question) = work_on(is_light, move || {
-            let parsed = question.parse(&policy, is_sampled);
-            (
-                parsed.map(|parsed| Some(detector.prepare(parsed?))),
+        let read = move || {
+            let read = question.parse(&policy)?;
+            Ok((
+                read.map(|(parsed, body)| (Arc::new(detector.prepare(parsed)), body)),
                 question,
-            )
-        })
-        .await?;
-        let prepared = prepared?;
-        question.upload.finish().await;
-        if !was_here {
-            *start = Instant::now();
-        }
-        let is_received = question.upload.interruption.is_none();
-        let Some(prepared) = prepared else {
-            return Ok(Decision {
-                is_received,
-                ..self.decision(route, Finding::Excluded)
-            });
+            ))
         };
-        // Its text waits for the model as parameters and as pieces.
-        question.upload.share.shrink_to(4 * prepared.parsed.size);
-
-        let mut unread = prepared.parsed.unread;
-        let skipped = prepared.parsed.skipped.iter().map(|file| file.bytes).sum();
-        let sent = question.request.size() + question.upload.received;
-        let is_costly = prepared.parsed.size > LIGHT_BYTES.max(COSTLY_RATIO * sent);
-        // Where unread text settles the matter, the model is spared its heaviest work.
-        let verdict = if unread.is_some() && !self.proxies.allow_unread {
-            None
-        } else {
-            match self.detect(vec![prepared], is_costly).await {
-                // A proxy would let it pass.
-                Err(error) if is_costly && error.is::<Overloaded>() => {
-                    unread = Some(Unread::TooCostly);
-                    None
-                }
-                verdicts => Some(verdicts?.pop().context("the model gave no verdict")?),
-            }
-        };
-        let decision = self.decision(route, verdict.as_ref().map_or(Finding::Unread, Finding::of));
-        let reason = unread.map(|unread| unread.to_string());
-        let is_blocked = decision.action == Action::Block;
-        self.log(
-            &question.request,
-            decision.finding,
-            verdict.as_ref(),
-            reason.as_deref(),
-            is_blocked,
-        );
-        if let (Some(sampler), None) = (sampler, unread) {
-            sampler.keep(question.request, decision.finding == Finding::Malicious);
-        }
-        Ok(Decision {
-            score: verdict.map(|verdict| verdict.score),
-            reason,
-            skipped,
-            is_received,
-            ..decision
-        })
+        work_on(is_light, read).await?
     }
 
-    async fn detect(&self, mut requests: Vec<Prepared>, is_costly: bool) -> Result<Vec<Verdict>> {
-        let parsed = || {
-            requests
-                .iter()
-                .map(|request| request.parsed.clone())
-                .collect()
-        };
-        let shadowed = self.shadow.as_ref().map(|shadow| (shadow, parsed()));
-        let verdicts = match requests.pop_if(|_| is_costly) {
-            Some(costly) => self.detector.detect_apart(costly).await?,
-            None => self.detector.detect(requests).await?,
-        };
-        if let Some((shadow, parsed)) = shadowed {
-            shadow.compare(parsed, &verdicts);
-        }
-        for verdict in &verdicts {
-            self.metrics.scores.observe(verdict.score.into());
-        }
-        Ok(verdicts)
-    }
-
-    /// Logs a flagged request, without any of its values.
-    fn log(
+    /// The verdict on a request for which the client `sent` so many bytes, and why any of it is unread.
+    async fn detect(
         &self,
-        request: &Request,
-        finding: Finding,
+        request: Arc<Prepared>,
+        sent: usize,
+    ) -> Result<(Option<Verdict>, Option<Unread>)> {
+        let Parsed { unread, size, .. } = request.parsed;
+        // Where unread text settles the matter, the model is spared its heaviest work.
+        if unread.is_some() && !self.proxies.allow_unread {
+            return Ok((None, unread));
+        }
+        let verdicts = if size > LIGHT_BYTES.max(COSTLY_RATIO * sent) {
+            match self.detector.detect_apart(request).await {
+                // A proxy would let it pass.
+                Err(error) if error.is::<Overloaded>() => {
+                    return Ok((None, Some(Unread::TooCostly)));
+                }
+                verdicts => verdicts,
+            }
+        } else {
+            self.detector.detect(vec![request]).await
+        };
+        let verdict = verdicts?.pop().context("the model gave no verdict")?;
+        self.metrics.scores.observe(verdict.score.into());
+        Ok((Some(verdict), unread))
+    }
+
+    /// Nothing unless the request may become an event.
+    fn evidence(
+        &self,
+        mut request: Request,
+        body: Body,
+        client: Option<IpAddr>,
+        decision: &Decision,
+    ) -> Option<Evidence> {
+        let is_noteworthy = decision.finding.is_noteworthy();
+        self.events
+            .as_ref()
+            .filter(|_| is_noteworthy || self.shadow.is_some())?;
+        if let (Some(header), Some(_)) = (&self.proxies.address_header, client) {
+            let is_address = |value: &str| value.parse::<IpAddr>().is_ok();
+            request
+                .headers
+                .retain(|(name, value)| !(name.eq_ignore_ascii_case(header) && is_address(value)));
+        }
+        let facts = Facts {
+            request_id: if is_noteworthy {
+                decision.request_id.clone()
+            } else {
+                request_id(Some(&request))
+            },
+            verdict: decision.finding.name().into(),
+            action: if decision.action == Action::Block {
+                "blocked"
+            } else {
+                "allowed"
+            }
+            .into(),
+            score: decision.score,
+            threshold: self.detector.bundle().threshold.probability(),
+            model: self.detector.digest().into(),
+            reason: decision.reason.clone(),
+            client_address: client.filter(|_| self.stores_addresses),
+            ..Facts::default()
+        };
+        Some(Evidence {
+            request,
+            body,
+            facts,
+        })
+    }
+
+    /// Shows the request to the shadow. That stores its event, so that one event holds both verdicts.
+    fn follow_up(
+        &self,
+        request: Arc<Prepared>,
         verdict: Option<&Verdict>,
-        reason: Option<&str>,
-        blocked: bool,
+        evidence: Option<Evidence>,
     ) {
-        if matches!(finding, Finding::Malicious | Finding::Unread) {
-            let guilty = verdict
+        let shadow = self.shadow.as_ref().filter(|_| verdict.is_some());
+        if shadow.is_none() && evidence.is_none() {
+            return;
+        }
+        let judged = Judged {
+            parsed: Arc::try_unwrap(request)
+                .map_or_else(|shared| shared.parsed.clone(), |own| own.parsed),
+            guilty_part: verdict
                 .filter(|verdict| verdict.malicious)
-                .and_then(|verdict| verdict.parameters.first());
-            let id = request.header("x-request-id").filter(|id| {
-                id.bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            });
-            let made_up = || format!("{:016x}", rand::random::<u64>());
-            tracing::warn!(
-                request_id = id.map_or_else(made_up, |id| clipped(id).into()),
-                method = &*masked_name(clipped(&request.method)),
-                path = clipped(&masked_path(
-                    &request.path()[..request.path().floor_char_boundary(8 * LOGGED)]
-                )),
-                verdict = finding.name(),
-                blocked,
-                score = verdict.map(|verdict| verdict.score),
-                "in" = guilty.map(|guilty| tracing::field::display(guilty.location)),
-                parameter = guilty.map(|guilty| clipped(&guilty.name)),
-                reason,
-                model = self.detector.digest(),
-                "flagged"
-            );
+                .map(|verdict| verdict.guilty_part),
+            evidence,
+        };
+        let unshadowed = match shadow {
+            Some(shadow) => shadow.compare(judged),
+            None => Some(judged),
+        };
+        if let Some(judged) = unshadowed {
+            judged.store(None, self.events.as_deref());
         }
     }
-}
-
-fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(LOGGED)]
 }

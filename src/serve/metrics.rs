@@ -7,7 +7,7 @@ use anyhow::Result;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
@@ -52,6 +52,10 @@ impl Outcomes {
             .get_or_create(&[("outcome", outcome)])
             .inc_by(count as u64);
     }
+
+    pub fn get(&self, outcome: &'static str) -> u64 {
+        self.0.get_or_create(&[("outcome", outcome)]).get()
+    }
 }
 
 pub struct Metrics {
@@ -66,6 +70,7 @@ pub struct Metrics {
     pub scores: Histogram,
     pub shadow: Outcomes,
     pub samples: Outcomes,
+    pub events: Outcomes,
 }
 
 impl Metrics {
@@ -81,6 +86,12 @@ impl Metrics {
             ("mode", format!("{mode:?}")),
         ];
         all.register("model", "The model in service", Info::new(model));
+        let promised = ConstGauge::new(detector.bundle().metrics.promised_rate());
+        all.register(
+            "promised_flagged_ratio",
+            "The most of ordinary requests that training expected the model to flag",
+            promised,
+        );
         let requests = add(
             all,
             "requests",
@@ -136,6 +147,12 @@ impl Metrics {
                 Family::default(),
             )),
             samples: Outcomes(add(all, "samples", "Sampled requests", Family::default())),
+            events: Outcomes(add(
+                all,
+                "events",
+                "Flagged and unread requests, as events",
+                Family::default(),
+            )),
             registry,
         }
     }

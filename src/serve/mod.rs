@@ -2,27 +2,36 @@
 //!
 //! ```text
 //! api port ─── api, inference ─┐          ┌─► metrics and log
-//!                              ├─► Guard ─┼─► shadow model
-//! check port ─ check, grpc ────┘          └─► sampler
+//!                              ├─► Guard ─┼─► shadow model ─► counts, on the operator's port
+//! check port ─ check, grpc ────┘          └─► events and samples
 //! ```
 
 mod api;
+mod backlog;
 mod budget;
 mod check;
 mod connections;
+mod curl;
 mod decision;
+mod envoy;
+mod evidence;
+mod explain;
 #[cfg(test)]
 mod fuzz;
 mod grpc;
 mod guard;
 mod inference;
+mod isolation;
 mod lenient;
+mod log;
 mod metrics;
 mod question;
 mod sampler;
 mod shadow;
+mod switch;
 mod upload;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -33,29 +42,38 @@ use self::connections::Connections;
 use self::guard::Guard;
 use self::lenient::Lenient;
 use crate::detect::Detector;
-use crate::settings::{Mode, Policy, ProxySettings, Sampling};
+use crate::settings::{EventSettings, Mode, Policy, ProxySettings, Sampling};
 
 pub struct Server {
     pub detector: Detector,
     /// A second model whose disagreements are counted.
     pub shadow: Option<Detector>,
     pub mode: Mode,
+    /// While this file reads `true`, nothing is blocked.
+    pub monitor_file: Option<PathBuf>,
     pub policy: Policy,
     pub proxies: ProxySettings,
     pub sampling: Option<Sampling>,
+    pub events: Option<EventSettings>,
 }
 
 impl Server {
-    /// Serves until `stop`, then finishes the requests in hand and stores the last samples.
+    /// Serves until `stop`, then finishes the requests in hand and stores the last events.
     pub async fn run(
         self,
         api: TcpListener,
         check: TcpListener,
+        operator: Option<TcpListener>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let connections = Connections::default();
         let guard = Arc::new(Guard::new(self).await?);
         let routes = TowerToHyperService::new(api::routes(guard.clone(), connections.clone()));
+        if let Some(listener) = operator {
+            tokio::spawn(
+                axum::serve(listener, shadow::routes(guard.metrics.shadow.clone())).into_future(),
+            );
+        }
         let checker = guard.clone();
         let checks =
             hyper::service::service_fn(move |request| check::answer(checker.clone(), request));

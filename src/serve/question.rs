@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
+use std::net::IpAddr;
 
 use anyhow::Result;
 
@@ -21,6 +22,8 @@ pub struct Question {
     pub request: Request,
     /// From the route's one source for it.
     pub host: Option<String>,
+    /// The peer of the proxy, where its protocol says.
+    pub peer: Option<IpAddr>,
     pub upload: Upload,
     pub source: Source,
     /// Whether the proxy kept some of the body back.
@@ -47,9 +50,9 @@ impl Question {
             && str::from_utf8(body).is_ok()
     }
 
-    /// What is to be judged, unless the request is excluded. The request is left with the text of
-    /// its body. Blocks unless the question [is light](Self::is_light).
-    pub fn parse(&mut self, policy: &Policy, is_sampled: bool) -> Result<Option<Parsed>> {
+    /// What is to be judged and the body that it came from, unless the request is excluded. Blocks
+    /// unless the question [is light](Self::is_light).
+    pub fn parse(&mut self, policy: &Policy) -> Result<Option<(Parsed, Body)>> {
         let Some(excluded) = policy.excluded(&self.request, self.host.as_deref()) else {
             return Ok(None);
         };
@@ -96,9 +99,6 @@ impl Question {
             None => self.is_partial.then_some(Unread::PartialBody),
         };
         parsed.unread = missing.or(parsed.unread);
-        if is_sampled {
-            self.request.body = body.into_text(&self.request);
-        }
-        Ok(Some(parsed))
+        Ok(Some((parsed, body)))
     }
 }

@@ -4,44 +4,48 @@
 //! one benign or malicious stays a person's decision.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::backlog::{Backlog, ENTRY_BYTES, Entry};
 use super::metrics::Outcomes;
-use super::upload::LIGHT_BYTES;
 use crate::dataset::{self, Record};
+use crate::events::file_name;
 use crate::redact::replace_secrets;
 use crate::request::Request;
 use crate::settings::Sampling;
-use crate::store::{self, Location};
+use crate::store::Location;
 
 const FILE_INTERVAL: Duration = Duration::from_mins(5);
 const FILE_BYTES: usize = 4 << 20;
 /// Samples beyond these are dropped while the store is slow.
-const WAITING: usize = 1024;
+const WAITING_BYTES: u32 = 8 << 20;
+const FOLDERS: [&str; 2] = ["passed", "flagged"];
 
 pub struct Sampler {
     rate: f64,
     /// Each request, and whether it was flagged.
-    waiting: mpsc::Sender<(Request, bool)>,
+    waiting: Backlog<(Request, bool)>,
     outcomes: Outcomes,
     stop: CancellationToken,
     writer: Mutex<JoinHandle<()>>,
 }
 
 impl Sampler {
-    /// A store that is down does not keep a detector from starting, but one that is mistyped does.
     pub async fn start(sampling: &Sampling, outcomes: Outcomes) -> Result<Self> {
         let folder = Location::open(&sampling.url).context("the folder for samples")?;
-        match folder.check_writable().await {
-            Err(error @ store::Error::Unavailable { .. }) => tracing::warn!("{error}"),
-            checked => checked.context("the folder for samples")?,
+        for name in FOLDERS {
+            folder
+                .join(name)
+                .prepare_folder()
+                .await
+                .context("the folder for samples")?;
         }
-        let (waiting, samples) = mpsc::channel(WAITING);
+        let (waiting, samples) = Backlog::new(WAITING_BYTES);
         let stop = CancellationToken::new();
         let writer = tokio::spawn(write_files(samples, folder, outcomes.clone(), stop.clone()));
         Ok(Self {
@@ -59,7 +63,8 @@ impl Sampler {
     }
 
     pub fn keep(&self, request: Request, is_flagged: bool) {
-        if request.size() > LIGHT_BYTES || self.waiting.try_send((request, is_flagged)).is_err() {
+        let bytes = ENTRY_BYTES + request.size();
+        if self.waiting.offer((request, is_flagged), bytes).is_some() {
             self.outcomes.add("dropped", 1);
         }
     }
@@ -74,7 +79,7 @@ impl Sampler {
 }
 
 async fn write_files(
-    mut samples: mpsc::Receiver<(Request, bool)>,
+    mut samples: mpsc::UnboundedReceiver<Entry<(Request, bool)>>,
     folder: Location,
     outcomes: Outcomes,
     stop: CancellationToken,
@@ -85,14 +90,14 @@ async fn write_files(
         while bytes < FILE_BYTES {
             tokio::select! {
                 biased;
-                Some((request, is_flagged)) = samples.recv() => {
+                Some(((request, is_flagged), _)) = samples.recv() => {
                     bytes += size_of::<Record>() + request.size();
                     kept[usize::from(is_flagged)].push(Record::from(request));
                 }
                 _ = &mut due => break,
             }
         }
-        for (name, records) in ["passed", "flagged"]
+        for (name, records) in FOLDERS
             .into_iter()
             .zip(kept)
             .filter(|(_, records)| !records.is_empty())
@@ -114,10 +119,6 @@ async fn store(folder: Location, mut records: Vec<Record>) -> Result<()> {
         });
         dataset::encode(&records)
     });
-    let seconds = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-    let file = folder.join(&format!(
-        "{seconds}-{:016x}.jsonl.gz",
-        rand::random::<u64>()
-    ));
+    let file = folder.join(&file_name());
     Ok(file.write(encoding.await??).await?)
 }

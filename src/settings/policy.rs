@@ -1,22 +1,14 @@
 //! What a detector does with its verdicts.
 
-use clap::{Args, ValueEnum};
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use clap::Args;
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Exclusion, Limits};
-
-/// Whether proxies are told to block.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
-)]
-pub enum Mode {
-    /// Log and count attacks, but allow every request.
-    #[default]
-    Monitor,
-    /// Block attacks.
-    Enforce,
-}
+use super::{Exclusion, Limits, ModeRule};
 
 /// What is judged and what counts as an attack. None of it needs a new model.
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,13 +25,64 @@ pub struct Policy {
     #[schemars(length(max = 256))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclusions: Vec<Exclusion>,
+    /// Under Enforce, the mode for parts of the site. The rule with the longest path decides, and
+    /// any doubt gives Enforce.
+    #[arg(long = "mode-for", value_name = "[HOST]PATH=MODE")]
+    #[schemars(length(max = 256))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modes: Vec<ModeRule>,
+    /// Addresses or ranges whose requests are not judged, such as those of your own scanners.
+    #[arg(long = "exempt", value_name = "ADDRESS[/BITS]")]
+    #[schemars(
+        length(max = 256),
+        with = "Vec<String>",
+        inner(
+            length(max = 49),
+            regex(pattern = "^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+(/[0-9]{1,3})?$")
+        )
+    )]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exempt_addresses: Vec<Network>,
     /// How much of one request is read.
     #[command(flatten)]
     pub limits: Limits,
 }
 
-/// What proxies are told about requests that the detector cannot see whole.
-#[derive(Args, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// An address, or a range in CIDR notation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Network(pub IpNet);
+
+impl FromStr for Network {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let network = text
+            .parse::<IpAddr>()
+            .map(IpNet::from)
+            .or_else(|_| text.parse());
+        network
+            .map(Self)
+            .map_err(|_| "give an address or a range, as in 192.0.2.7 or 2001:db8::/48")
+    }
+}
+
+impl TryFrom<String> for Network {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Network> for String {
+    fn from(network: Network) -> Self {
+        network.0.to_string()
+    }
+}
+
+/// What proxies tell the detector, and what they are told of requests that it cannot see whole.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[command(next_help_heading = "Proxies")]
 pub struct ProxySettings {
@@ -53,27 +96,12 @@ pub struct ProxySettings {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_bodyless: bool,
-}
-
-/// Keeping a share of the requests that proxies ask about, with stand-ins for their secrets.
-#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[command(next_help_heading = "Sampling")]
-pub struct Sampling {
-    /// The folder that gets them, under `passed/` and `flagged/`. The detector must be allowed to
-    /// write there.
-    #[arg(long = "sample-to", value_name = "DIR", required = false)]
-    #[schemars(length(max = 1024))]
-    pub url: String,
-    /// The share of requests to keep.
-    #[arg(long = "sample-rate", default_value_t = default_rate(), value_parser = fraction, requires = "url")]
-    #[schemars(range(min = 0.0, max = 1.0))]
-    #[serde(default = "default_rate")]
-    pub rate: f64,
-}
-
-fn default_rate() -> f64 {
-    0.01
+    /// A header that your proxy always sets, or adds to, with the client's address, such as
+    /// `x-forwarded-for`. Its last entry counts. Without one, only Envoy over gRPC gives an address.
+    #[arg(long, value_name = "NAME")]
+    #[schemars(length(min = 1, max = 128))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address_header: Option<String>,
 }
 
 pub fn fraction(text: &str) -> Result<f64, &'static str> {
@@ -97,6 +125,12 @@ impl Policy {
         threshold
             .into_iter()
             .chain(exclusions)
+            .chain(self.modes.iter().map(|rule| format!("--mode-for={rule}")))
+            .chain(
+                self.exempt_addresses
+                    .iter()
+                    .map(|network| format!("--exempt={}", network.0)),
+            )
             .chain(self.limits.arguments())
             .collect()
     }
@@ -104,7 +138,7 @@ impl Policy {
 
 impl ProxySettings {
     /// The flags that give these settings.
-    pub fn arguments(self) -> Vec<String> {
+    pub fn arguments(&self) -> Vec<String> {
         let flags = [
             ("--allow-unread", self.allow_unread),
             ("--allow-bodyless", self.allow_bodyless),
@@ -113,17 +147,12 @@ impl ProxySettings {
             .into_iter()
             .filter(|&(_, is_set)| is_set)
             .map(|(flag, _)| flag.into())
+            .chain(
+                self.address_header
+                    .iter()
+                    .map(|name| format!("--address-header={name}")),
+            )
             .collect()
-    }
-}
-
-impl Sampling {
-    /// The flags that give these settings.
-    pub fn arguments(&self) -> Vec<String> {
-        vec![
-            format!("--sample-to={}", self.url),
-            format!("--sample-rate={}", self.rate),
-        ]
     }
 }
 
@@ -132,6 +161,7 @@ mod tests {
     use clap::Parser;
 
     use super::*;
+    use crate::settings::Sampling;
 
     #[derive(Debug, Parser, PartialEq)]
     struct Flags {
@@ -147,6 +177,8 @@ mod tests {
     fn settings_survive_the_command_line() {
         let policy = r#"{"threshold": 0.25, "exclusions": [{"path": "/a"}, {"path": "/", "parameter": "cookie:b"},
             {"path": "/t/*/c", "parameter": "d e.*", "host": "*.example:8443", "methods": ["POST", "PUT"]}],
+            "modes": [{"mode": "Monitor"}, {"path": "/a=b", "host": "shop", "mode": "Enforce"}],
+            "exemptAddresses": ["192.0.2.7", "2001:db8::/48"],
             "limits": {"maxTextBytes": 1, "maxBodyBytes": 2, "maxParameters": 3, "maxDepth": 4, "maxDecodingRounds": 5}}"#;
         let sampling = Sampling {
             url: "s3://b/live".into(),
@@ -155,6 +187,7 @@ mod tests {
         let proxies = ProxySettings {
             allow_unread: true,
             allow_bodyless: true,
+            address_header: Some("x-real-ip".into()),
         };
         let policy: Policy = serde_json::from_str(policy).unwrap();
         let line = [

@@ -17,6 +17,18 @@ const REQUEST_TIMEOUT: Duration = Duration::from_mins(10);
 /// Rides out a blip, yet tells a person about a wrong endpoint within seconds.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What a cloud gives a pod for its service account. Stores use it where they have no keys.
+const CLOUD_IDENTITY: [&str; 8] = [
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    "AZURE_AUTHORITY_HOST",
+    "AZURE_CLIENT_ID",
+    "AZURE_FEDERATED_TOKEN_FILE",
+    "AZURE_TENANT_ID",
+];
+
 /// How to reach a cloud store. What is unset here comes from the provider's variables.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
@@ -31,12 +43,28 @@ pub struct Access {
 impl Access {
     /// Reads `PARAPET_STORAGE_ENDPOINT`, `PARAPET_STORAGE_REGION` and `PARAPET_STORAGE_CA`.
     pub fn from_environment() -> Self {
-        let variable = |name| std::env::var(name).ok();
+        Self::from_variables("")
+    }
+
+    /// If any variable has this prefix, the store is reached with those that have it, and with no
+    /// other store's keys.
+    pub fn own_or_shared(prefix: &str) -> Self {
+        let has_own =
+            std::env::vars_os().any(|(name, _)| name.to_string_lossy().starts_with(prefix));
+        Self::from_variables(if has_own { prefix } else { "" })
+    }
+
+    fn from_variables(prefix: &str) -> Self {
+        let variable = |name| {
+            std::env::var(format!("{prefix}{name}"))
+                .ok()
+                .filter(|value| !value.is_empty())
+        };
         Self {
             endpoint: variable("PARAPET_STORAGE_ENDPOINT"),
             region: variable("PARAPET_STORAGE_REGION"),
             ca_certificate: variable("PARAPET_STORAGE_CA"),
-            variable_prefix: String::new(),
+            variable_prefix: prefix.into(),
         }
     }
 
@@ -112,8 +140,14 @@ impl Access {
 
     /// The environment's settings for one provider, as that provider's configuration keys.
     fn variables<Key: FromStr>(&self, provider: &str) -> impl Iterator<Item = (Key, String)> {
-        std::env::vars_os().filter_map(move |(name, value)| {
-            let name = name.to_str()?.strip_prefix(&self.variable_prefix)?;
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        // The store's own come last, and so prevail.
+        variables
+            .sort_by_key(|(name, _)| name.to_string_lossy().starts_with(&self.variable_prefix));
+        variables.into_iter().filter_map(move |(name, value)| {
+            let name = name.to_str()?;
+            let identity = CLOUD_IDENTITY.contains(&name).then_some(name);
+            let name = name.strip_prefix(&self.variable_prefix).or(identity)?;
             let key = name
                 .starts_with(provider)
                 .then(|| name.to_ascii_lowercase())?;

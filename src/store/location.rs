@@ -134,6 +134,21 @@ impl Location {
         Ok(())
     }
 
+    /// Makes a folder that a long-running writer will fill. A store that is down does not keep the
+    /// writer from starting, but one that is mistyped does.
+    pub async fn prepare_folder(&self) -> Result<()> {
+        if let Some(path) = self.local_path() {
+            std::fs::create_dir_all(path).map_err(|error| Error::local(self, &error))?;
+        }
+        match self.check_writable().await {
+            Err(error @ Error::Unavailable { .. }) => {
+                tracing::warn!("{error}");
+                Ok(())
+            }
+            checked => checked,
+        }
+    }
+
     /// The location at `relative`, a `/`-separated path below this one.
     pub fn join(&self, relative: &str) -> Self {
         let path = relative.split('/').fold(self.path.clone(), Path::join);
@@ -141,21 +156,37 @@ impl Location {
     }
 
     /// The object here, or else every object below here in name order, less hidden and empty ones.
-    pub async fn objects(&self) -> Result<Vec<Self>> {
-        if !self.shown.ends_with('/') && !self.path.is_root() && self.exists().await? {
-            return Ok(vec![self.clone()]);
+    pub async fn entries(&self) -> Result<Vec<Entry>> {
+        if !self.shown.ends_with('/') && !self.path.is_root() {
+            match self.store.head(&self.path).await {
+                Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(self.failed(&error)),
+                Ok(object) => {
+                    let name = self.path.filename().unwrap_or_default().to_owned();
+                    return Ok(vec![Entry {
+                        location: self.clone(),
+                        name,
+                        size: object.size,
+                        modified: object.last_modified.into(),
+                    }]);
+                }
+            }
         }
         let is_hidden = |entry: &Entry| entry.name.split('/').any(|part| part.starts_with('.'));
-        let objects: Vec<_> = (self.list().await?.into_iter())
-            .filter(|entry| entry.size > 0 && !is_hidden(entry))
-            .map(|entry| entry.location)
-            .collect();
-        if objects.is_empty() {
+        let mut entries = self.list().await?;
+        entries.retain(|entry| entry.size > 0 && !is_hidden(entry));
+        Ok(entries)
+    }
+
+    /// The [`Location::entries`], of which there must be some.
+    pub async fn objects(&self) -> Result<Vec<Self>> {
+        let entries = self.entries().await?;
+        if entries.is_empty() {
             return Err(Error::NotFound {
                 location: self.to_string(),
             });
         }
-        Ok(objects)
+        Ok(entries.into_iter().map(|entry| entry.location).collect())
     }
 
     /// Every object below here, in name order.

@@ -107,6 +107,11 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// Whether a checkpoint is waiting for a later phase.
+    pub fn has_yet_to_resume(&self) -> bool {
+        self.resumed.is_some()
+    }
+
     /// The first weights of the next phase: those given, and the rest from the seed.
     pub fn weights(&self, given: Tensors) -> Weights {
         Weights::trainable(given, self.random(Stream::Weights, 0), self.device)

@@ -30,16 +30,17 @@ pub use checkpoint::{Checkpoint, Checkpoints};
 pub use examples::Example;
 pub use fetch::{encoder_digest, fetch_encoder, input_digests};
 pub use fit::{Objective, Run};
+use rayon::prelude::*;
 pub use recipe::Recipe;
 pub use start::Start;
 pub use supervised::Supervised;
 
 use self::fetch::Inputs;
-use crate::dataset::{Record, Split};
+use crate::dataset::{Record, Rulings, Split};
 use crate::eval::threshold::{self, EVEN_ODDS, OOD_BUDGET, PLANTED_FLOOR};
 use crate::eval::{self, Scored};
 use crate::invalid;
-use crate::model::{Bundle, BundleMetrics, Epoch, Lineage, Model};
+use crate::model::{Bundle, BundleMetrics, Epoch, Lineage, Metrics, Model};
 use crate::nn::{Device, Weights};
 use crate::plant::{self, Payloads};
 use crate::progress::Progress;
@@ -53,6 +54,8 @@ pub struct Trained {
     /// The test part, or the validation part if there is none, and the model's score of each row.
     pub held_back: Vec<Record>,
     pub scored: Vec<Scored>,
+    /// How the model judges the cases that it was trained on.
+    pub cases: Metrics,
 }
 
 /// What a model is to learn, and how.
@@ -76,13 +79,24 @@ pub fn train(
     progress: &Progress,
     checkpoints: Option<&dyn Checkpoints>,
 ) -> Result<Trained> {
+    let rulings = Rulings::of(records);
+    let records: Vec<_> = records
+        .par_iter()
+        .filter(|record| !rulings.overrule(record))
+        .collect();
     let part = |part| -> Vec<&Record> {
         records
             .iter()
-            .filter(|record| record.split == Some(part))
+            .copied()
+            .filter(|record| record.part() == Some(part))
             .collect()
     };
     let learning = part(Split::Train);
+    let cases: Vec<_> = learning
+        .iter()
+        .copied()
+        .filter(|record| record.case.is_some())
+        .collect();
     check_settings(training)?;
     let inputs = Inputs::fetch(settings, training, device, progress)?;
     let settings = inputs
@@ -125,7 +139,9 @@ pub fn train(
         .target_false_positive_rate
         .or(is_ood.then_some(OOD_BUDGET));
     let floor = (!is_ood).then_some(if plants { PLANTED_FLOOR } else { EVEN_ODDS });
-    let (threshold, calibration) = threshold::choose(&on_validation, target, floor);
+    let on_cases = eval::score(&model, &cases, progress)?;
+    let (threshold, calibration) =
+        threshold::choose(&[&on_validation[..], &on_cases].concat(), target, floor);
     let metrics = BundleMetrics {
         validation: eval::metrics(&on_validation, threshold),
         test: (!test.is_empty()).then(|| eval::metrics(&on_test, threshold)),
@@ -158,6 +174,7 @@ pub fn train(
         bundle,
         held_back,
         scored,
+        cases: eval::metrics(&on_cases, threshold),
     })
 }
 

@@ -15,6 +15,10 @@ use crate::request::digest;
 /// Planted pairs that a new vocabulary is learned from, beside the site's own pieces.
 const PAIRS_FOR_VOCABULARY: usize = 30_000;
 
+/// Short further phases, while a case is not right by this many logits.
+const MOST_CORRECTIONS: usize = 3;
+const SETTLED_MARGIN: f32 = 0.25;
+
 pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
     let &Lesson {
         records,
@@ -45,8 +49,8 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         } else {
             0
         };
-        let planted = sampler::planted_pairs(&planter, &reader, training.seed, pairs);
-        let readings: Vec<_> = pools.with_repeats().chain(&planted).collect();
+        let generated = sampler::planted_pairs(&planter, &reader, training.seed, pairs);
+        let readings: Vec<_> = pools.with_repeats().chain(&generated).collect();
         Start::new(settings, reader.layout, &readings)?
     };
     let model = Model::load(start.config, start.tokenizers, run.weights(start.weights))?
@@ -66,7 +70,19 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         lesson.validation,
         training.seed,
     );
-    let epochs = run.fit("training", &model.weights, recipe, &sampler)?;
+    let mut epochs = run.fit("training", &model.weights, recipe, &sampler)?;
+    // The gate asks for every case. A resumed run skips ahead, since its weights are not loaded yet.
+    for _ in 0..MOST_CORRECTIONS {
+        if !run.has_yet_to_resume() && sampler.unlearned_cases(SETTLED_MARGIN)?.is_empty() {
+            break;
+        }
+        epochs.extend(run.fit(
+            "learning the cases",
+            &model.weights,
+            recipe.for_correction(),
+            &sampler,
+        )?);
+    }
     Ok((model, epochs, start.inputs))
 }
 

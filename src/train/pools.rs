@@ -6,8 +6,9 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::dataset::Record;
-use crate::model::{Channel, Prepared, Reader, Reading};
+use crate::model::{Channel, Prepared, Reader, Reading, SYNTAX_MARK};
 use crate::plant::{self, Site};
+use crate::profile::signs_in;
 
 /// Requests that are parsed at once.
 const PORTION: usize = 256;
@@ -19,6 +20,9 @@ pub struct Pools {
     pub benign: Vec<(Reading, usize)>,
     /// At least one piece of each is an attack.
     pub attacks: Vec<Reading>,
+    /// Which of the two above come from cases.
+    pub benign_cases: Vec<usize>,
+    pub attack_cases: Vec<usize>,
 }
 
 impl Pools {
@@ -30,6 +34,7 @@ impl Pools {
             Site::default(),
             [(); 2].map(|()| HashMap::<String, usize>::default()),
         );
+        let mut checked = HashSet::default();
         for portion in benign.chunks(PORTION) {
             let prepared: Vec<_> = portion.par_iter().map(prepare).collect();
             for (record, request) in portion.iter().zip(&prepared) {
@@ -37,6 +42,9 @@ impl Pools {
                     site.add(&record.request, &request.parsed, &reader.syntax_fields);
                 }
                 for (channel, piece) in request.reading.in_channels() {
+                    if record.case.is_some() {
+                        checked.insert(piece.text.clone());
+                    }
                     *counts[channel as usize]
                         .entry(piece.text.clone())
                         .or_default() += usize::from(record.is_traffic());
@@ -63,8 +71,17 @@ impl Pools {
         });
         let mut attacks: Vec<Reading> = guilty.collect();
         let mut seen = HashSet::default();
+        let of_cases = malicious
+            .iter()
+            .zip(&attacks)
+            .filter(|(record, _)| record.case.is_some());
+        let of_cases: HashSet<Reading> = of_cases.map(|(_, attack)| attack.clone()).collect();
+        attacks.extend(only_usual_with_mark(&counts[Channel::Payload as usize]));
         attacks
             .retain(|attack| attack.all_pieces().next().is_some() && seen.insert(attack.clone()));
+        let attack_cases = (0..attacks.len())
+            .filter(|&index| of_cases.contains(&attacks[index]))
+            .collect();
 
         let mut pieces = Vec::new();
         for &channel in channels {
@@ -75,6 +92,9 @@ impl Pools {
             );
         }
         pieces.sort_unstable();
+        let benign_cases = (0..pieces.len())
+            .filter(|&index| checked.contains(&pieces[index].1))
+            .collect();
         let benign = pieces
             .into_iter()
             .map(|(channel, text, count)| (Reading::of_texts([(channel, text)]), count.max(1)));
@@ -82,6 +102,8 @@ impl Pools {
             Self {
                 benign: benign.collect(),
                 attacks,
+                benign_cases,
+                attack_cases,
             },
             site,
         )
@@ -93,4 +115,20 @@ impl Pools {
             .flat_map(|(piece, count)| std::iter::repeat_n(piece, MOST_REPEATS.min(*count)))
             .chain(&self.attacks)
     }
+}
+
+/// The textbook attacks that a site's syntax fields hold, as any other field would show them.
+/// Without these, a model learns that the text is harmless, and not that its field is special.
+fn only_usual_with_mark(benign: &HashMap<String, usize>) -> Vec<Reading> {
+    let unmarked = benign
+        .keys()
+        .filter_map(|text| text.strip_prefix(SYNTAX_MARK));
+    let mut texts: Vec<_> = unmarked
+        .filter(|text| signs_in(text) != 0 && !benign.contains_key(*text))
+        .collect();
+    texts.sort_unstable();
+    texts
+        .into_iter()
+        .map(|text| Reading::of_texts([(Channel::Payload, text.into())]))
+        .collect()
 }

@@ -68,6 +68,15 @@ impl Recipe {
         }
     }
 
+    /// A short phase after the main one, which keeps its last epoch.
+    pub(super) fn for_correction(self) -> Self {
+        Self {
+            epochs: Some(2),
+            keeps_best: false,
+            ..self
+        }
+    }
+
     /// The same recipe, with at most about this many steps unless the epochs were given.
     pub fn within(self, steps: usize) -> Self {
         Self {

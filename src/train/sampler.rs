@@ -14,7 +14,8 @@ use super::Objective;
 use super::pools::Pools;
 use super::supervised::{self, Target};
 use crate::dataset::Record;
-use crate::model::{Channel, Metrics, Model, Reader, Reading};
+use crate::eval::threshold::{EVEN_ODDS, PLANTED_FLOOR};
+use crate::model::{Channel, Metrics, Model, Reader, Reading, Score, Threshold};
 use crate::nn::{self, Choice, Pass, Random, Tensor};
 use crate::plant::{Planter, Scrambler};
 
@@ -33,6 +34,13 @@ const MOST_FOR_REPEATS: usize = 8;
 /// The most windows of a long twin that are shown.
 const TWIN_PIECES: usize = 3;
 
+/// A case is learned until its logit is this far on the right side of the lowest threshold.
+const CASE_MARGIN: f32 = 3.0;
+/// How often a piece of a case that is judged wrongly is shown in an epoch, and the most of an
+/// epoch that such pieces make up.
+const CASE_COPIES: usize = 12;
+const CASES_ONE_IN: usize = 4;
+
 /// How an epoch is made up.
 pub struct Plan {
     /// In the order of [`Pool`].
@@ -41,6 +49,8 @@ pub struct Plan {
     /// Whether the rare words of labelled attacks are scrambled too. Among a few attacks, the
     /// keywords are rare words.
     scrambles_attacks: bool,
+    /// The lowest threshold that the model may get.
+    pub floor: Threshold,
     /// Nothing where they follow from the preset and the amount of data.
     pub epochs: Option<usize>,
     pub rate: Option<f32>,
@@ -51,6 +61,7 @@ pub const FINE_TUNING: Plan = Plan {
     shares: [0.3, 0.05, 0.33, 0.32],
     fewest_rows: 4_096,
     scrambles_attacks: false,
+    floor: PLANTED_FLOOR,
     epochs: Some(6),
     rate: Some(5e-4),
 };
@@ -59,6 +70,7 @@ pub const FROM_NOTHING: Plan = Plan {
     shares: [0.18, 0.05, 0.45, 0.32],
     fewest_rows: MOST_ROWS,
     scrambles_attacks: false,
+    floor: PLANTED_FLOOR,
     epochs: Some(40),
     rate: None,
 };
@@ -67,6 +79,7 @@ pub const LABELLED_SET: Plan = Plan {
     shares: [0.5, 0.3, 0.1, 0.15],
     fewest_rows: 1_024,
     scrambles_attacks: true,
+    floor: EVEN_ODDS,
     epochs: None,
     rate: None,
 };
@@ -107,6 +120,7 @@ pub struct Sampler<'a> {
     planter: &'a Planter,
     scrambler: Scrambler,
     scrambles_attacks: bool,
+    floor: Threshold,
     /// The examples of each pool in an epoch.
     quotas: [usize; 4],
     validation: &'a [&'a Record],
@@ -124,7 +138,7 @@ impl<'a> Sampler<'a> {
     ) -> Self {
         let rows =
             (2 * (pools.benign.len() + pools.attacks.len())).clamp(plan.fewest_rows, MOST_ROWS);
-        let [benign, attacks, twins, planted] =
+        let [benign, attacks, twins, generated] =
             plan.shares.map(|share| (share * rows as f32) as usize);
         let labelled = attacks.min(MOST_COPIES * pools.attacks.len());
         let texts = pools.benign.iter().map(|(piece, count)| (piece, *count));
@@ -140,11 +154,12 @@ impl<'a> Sampler<'a> {
             planter,
             scrambler: Scrambler::new(texts),
             scrambles_attacks: plan.scrambles_attacks,
+            floor: plan.floor,
             quotas: [
                 benign.min(MOST_COPIES * pools.benign.len()),
                 labelled,
                 if planter.has_twins() { twins } else { 0 },
-                planted + (attacks - labelled).min(planted),
+                generated + (attacks - labelled).min(generated),
             ],
             validation,
             seed,
@@ -224,6 +239,39 @@ impl<'a> Sampler<'a> {
     }
 }
 
+impl Sampler<'_> {
+    /// The examples from cases that are not yet right by `margin`, the most wrong first.
+    pub fn unlearned_cases(&self, margin: f32) -> Result<Vec<usize>> {
+        let benign = self
+            .pools
+            .benign_cases
+            .iter()
+            .map(|&index| Pool::Benign.number(index));
+        let attacks = self
+            .pools
+            .attack_cases
+            .iter()
+            .map(|&index| Pool::Attacks.number(index));
+        let numbers: Vec<_> = benign.chain(attacks).collect();
+        let examples: Vec<_> = numbers.iter().map(|&number| self.example(number)).collect();
+        let scores = self
+            .model
+            .score(&examples.iter().map(Cow::as_ref).collect::<Vec<_>>(), None)?;
+        let lead = |(&number, score): (&usize, &Score)| {
+            let side = 2.0 * Pool::of(number).0.target() - 1.0;
+            (side * (score.logit - self.floor.0), number)
+        };
+        let mut leads: Vec<_> = numbers
+            .iter()
+            .zip(&scores)
+            .map(lead)
+            .filter(|&(lead, _)| lead < margin)
+            .collect();
+        leads.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(leads.into_iter().map(|(_, number)| number).collect())
+    }
+}
+
 impl Objective for Sampler<'_> {
     fn rows(&self) -> usize {
         self.quotas.iter().sum()
@@ -242,6 +290,12 @@ impl Objective for Sampler<'_> {
         {
             let candidates = self.candidates(pool, epoch, previous, random);
             rows.extend(self.mine(pool, &candidates, random)?);
+        }
+        let unlearned = self.unlearned_cases(CASE_MARGIN)?;
+        let count = (CASE_COPIES * unlearned.len()).min(rows.len() / CASES_ONE_IN);
+        let places = rand::seq::index::sample(random, rows.len(), count);
+        for (place, &case) in places.into_iter().zip(unlearned.iter().cycle()) {
+            rows[place] = case;
         }
         Ok(Some(rows))
     }
@@ -292,16 +346,16 @@ fn planted(planter: &Planter, reader: &Reader, seed: u32, number: usize) -> Read
     // Apart from the streams of a run, whose top bits are its phase.
     let random = &mut nn::random(seed, !(index as u64));
     let is_attack = pool == Pool::PlantedAttacks;
-    let planted = if is_attack {
+    let drawn = if is_attack {
         planter.attack(random)
     } else {
         planter.twin(random)
     };
-    planted.map_or_default(|planted| {
-        let reading = reader.read_marking(&planted.parsed, |_| planted.is_marked);
+    drawn.map_or_default(|example| {
+        let reading = reader.read_marking(&example.parsed, |_| example.is_marked);
         let pieces = reading
             .in_channels()
-            .filter(|&(channel, _)| planted.is_in_path || channel == Channel::Payload);
+            .filter(|&(channel, _)| example.is_in_path || channel == Channel::Payload);
         let pieces = pieces.map(|(channel, piece)| (channel, piece.text.clone()));
         if is_attack {
             Reading::of_texts(pieces)

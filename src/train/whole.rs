@@ -3,12 +3,15 @@
 use anyhow::Result;
 
 use super::start::{self, Start};
-use super::{Fitted, Lesson, Recipe, Run, Supervised, examples};
+use super::{Example, Fitted, Lesson, Recipe, Run, Supervised, examples};
 use crate::dataset::Record;
 use crate::model::{Config, Model};
 use crate::nn::Tensors;
 use crate::plant;
 use crate::settings::{Architecture, OodScore, Pooling};
+
+/// How often a case is shown in an epoch.
+const CASE_COPIES: usize = 8;
 
 pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
     let &Lesson {
@@ -46,6 +49,9 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
     } else {
         examples::with_few_repeats(&shown, layout)
     };
+    let cases = records.iter().filter(|record| record.case.is_some());
+    examples
+        .extend(cases.flat_map(|case| (1..CASE_COPIES).map(move |_| Example::new(case, layout))));
     let known = examples
         .iter()
         .filter(|example| !(is_ood && example.record.is_malicious()));

@@ -5,6 +5,7 @@
 
 mod admission;
 mod chart;
+mod corrections;
 mod detectors;
 mod faults;
 mod gitops;

@@ -96,7 +96,7 @@ fn train_replaces_only_its_own_output_and_only_with_a_model_that_has_learned() {
         (format!("{TRAIN} --out other"), "another kind of artifact"),
         (
             format!("{TRAIN} --teacher model --out model/"),
-            "is the teacher",
+            "is among the inputs",
         ),
         (
             format!("{TRAIN} --out s3:/bucket/model"),

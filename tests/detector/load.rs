@@ -66,8 +66,8 @@ fn paused_uploads_and_calls_give_way() {
 
     let reply = first.read();
     assert_eq!(
-        (reply.status, &*reply.body),
-        (403, "Blocked: the body arrived too slowly.\n")
+        (reply.status, reply.body.lines().next().unwrap()),
+        (403, "Blocked: the body arrived too slowly.")
     );
 }
 

@@ -2,6 +2,9 @@
 
 mod builtin;
 mod commands;
+mod corrections;
+mod enforcement;
+mod events;
 mod files;
 mod load;
 mod serving;

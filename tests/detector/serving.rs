@@ -64,7 +64,7 @@ fn monitor_allows_what_enforce_blocks() {
             [&b"q="[..], &vec![b'a'; 1 << 20]].concat(),
             "unread",
         ),
-        ("/search", &[], b"q=1&".repeat(5000), "unread"),
+        ("/search", &[], b"q=1&".repeat(9000), "unread"),
         (
             "/search",
             &["X-Envoy-Auth-Partial-Body: true"],

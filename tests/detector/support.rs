@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -100,6 +100,11 @@ impl Folder {
         self.0.path()
     }
 
+    /// The whole path of something in it.
+    pub fn at(&self, name: &str) -> String {
+        self.path().join(name).display().to_string()
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         let file = self.path().join(name);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -112,7 +117,8 @@ impl Folder {
         while let Some(path) = paths.pop() {
             match fs::read_dir(&path) {
                 Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
-                Err(_) => drop(files.insert(path.clone(), fs::read(path).unwrap())),
+                // A server may rename a file meanwhile.
+                Err(_) => files.extend(fs::read(&path).ok().map(|content| (path, content))),
             }
         }
         files
@@ -175,16 +181,27 @@ pub struct Server {
 
 impl Server {
     pub fn start(flags: &[&str]) -> Self {
-        let mut process =
-            start(&[&["serve", "--model", &MODEL, "--listen=127.0.0.1:0"], flags].concat());
-        let greeting = BufReader::new(process.stdout.take().unwrap()).lines();
-        let mut addresses =
-            greeting.filter_map(|line| Some(line.unwrap().split_once("http://")?.1.to_owned()));
-        let (api, check) = (addresses.next().unwrap(), addresses.next().unwrap());
+        Self::of(&MODEL, flags)
+    }
+
+    pub fn of(model: &str, flags: &[&str]) -> Self {
+        Self::greeting(start(
+            &[&["serve", "--model", model, "--listen=127.0.0.1:0"], flags].concat(),
+        ))
+    }
+
+    /// A process that has been started to serve or to review.
+    pub fn greeting(mut process: Child) -> Self {
+        let line = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next();
+        let greeting: Value = line.unwrap().unwrap().parse().unwrap();
+        let address =
+            |name: &str| Some(greeting[name].as_str()?.strip_prefix("http://")?.to_owned());
         Self {
             process,
-            api,
-            check,
+            api: address("api").or_else(|| address("page")).unwrap(),
+            check: address("check").unwrap_or_default(),
         }
     }
 
@@ -210,6 +227,21 @@ impl Server {
                 .unwrap()
                 .success()
         );
+    }
+
+    /// The log as it grows, for a server that would otherwise fill the pipe.
+    pub fn drain_log(&mut self) -> Arc<Mutex<String>> {
+        let (log, lines) = (
+            Arc::<Mutex<String>>::default(),
+            BufReader::new(self.process.stderr.take().unwrap()).lines(),
+        );
+        let written = log.clone();
+        std::thread::spawn(move || {
+            lines
+                .map_while(Result::ok)
+                .for_each(|line| *written.lock().unwrap() += &line)
+        });
+        log
     }
 
     /// The log, once the server has ended well.

@@ -1,6 +1,7 @@
 """Starts detectors, real proxies with the shipped configurations, and an application."""
 
 import contextlib
+import gzip
 import http.client
 import json
 import os
@@ -112,8 +113,27 @@ def detector(model: Path, *flags: str) -> Iterator[Detector]:
     command = [PARAPET, "serve", "--model", str(model), "--listen=127.0.0.1:0", *flags]
     with running(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
-        greeting = "".join(process.stdout.readline() for _ in range(3))
-        yield Detector(*map(int, re.findall(r"127\.0\.0\.1:(\d+)", greeting)))
+        greeting = json.loads(process.stdout.readline())
+        yield Detector(*(int(greeting[name].rsplit(":", 1)[1]) for name in ("api", "check")))
+
+
+@contextlib.contextmanager
+def review(folder: Path) -> Iterator[str]:
+    """Yields the address of the page for the events and cases in a folder."""
+    command = [PARAPET, "review", "--events=events", "--cases=cases", "--listen=127.0.0.1:0"]
+    with running(command, stdout=subprocess.PIPE, cwd=folder) as process:
+        assert process.stdout
+        yield json.loads(process.stdout.readline())["page"]
+
+
+def stored_events(folder: Path, count: int) -> list[dict[str, Any]]:
+    """Waits until the folder holds this many events."""
+    for _ in range(1200):
+        files = [gzip.decompress(file.read_bytes()) for file in sorted(folder.glob("*.gz"))]
+        if len(lines := b"".join(files).splitlines()) >= count:
+            return [json.loads(line) for line in lines]
+        time.sleep(0.05)
+    raise TimeoutError(f"fewer than {count} events")
 
 
 def free_port() -> int:

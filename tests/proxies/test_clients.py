@@ -55,17 +55,29 @@ def test_the_page_shows_verdicts_and_hostile_text_stays_text(model: Path, page: 
         page.get_by_role("button").click()
 
     with detector(model) as asked:
+        page.set_viewport_size({"width": 360, "height": 700})
         page.goto(f"http://127.0.0.1:{asked.api}/")
         page.get_by_role("button").click()
-        expect(page.locator("#verdict")).to_contain_text("Malicious")
-        expect(page.locator("tbody tr").first.locator("td").nth(1)).to_have_text("id")
-        judge("https://shop.example/item?id=17")
-        expect(page.locator("#verdict")).to_contain_text("Benign")
-        judge(f"POST /api HTTP/1.1\nHost: shop\n\n{json.dumps({HOSTILE: 1})}")
-        expect(page.locator("tbody")).to_contain_text(HOSTILE)
+        expect(page.locator("#verdict")).to_have_text("Malicious")
+        expect(page.locator("#reason")).to_contain_text("flagged from 0.")
+        expect(page.locator("li").first).to_contain_text("1' or 1=1--")
+        for text in [
+            "https://shop.example/item?id=17",
+            "curl -s 'https://shop.example/item?id=17' -H 'Accept: */*' | jq .",
+            '10.0.0.1 - - [10/Oct/2030:13:55:36 +0000] "GET /item?id=17 HTTP/1.1" 200 9 "-" "curl/8"',
+        ]:
+            judge(text)
+            expect(page.locator("#verdict")).to_have_text("Benign")
+            expect(page.locator("#understood")).to_contain_text("/item?id=17")
+        judge(f"POST /api HTTP/1.1\nHost: shop\n\n{json.dumps({HOSTILE: 'x' * 300})}")
+        expect(page.locator("#parameters")).to_contain_text(HOSTILE)
         assert page.title() == "Parapet" and page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        judge("POST /api\n\n" + "[" * 99 + "]" * 99)
+        expect(page.locator("#verdict")).to_have_text("Not judged")
         judge('{"url": "/"}')
-        expect(page.get_by_role("alert")).to_contain_text("missing field `method`")
+        expect(page.get_by_role("alert")).to_contain_text("No verdict")
+        expect(page.locator("#result")).to_be_hidden()
 
 
 def test_the_report_is_whole_and_hostile_text_stays_text(tmp_path: Path, page: Page) -> None:
@@ -80,6 +92,9 @@ def test_the_report_is_whole_and_hostile_text_stays_text(tmp_path: Path, page: P
     subprocess.run(command, input="\n".join(map(json.dumps, rows)), text=True, check=True)
 
     page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".lead")).to_contain_text("ordinary requests would be blocked")
+    expect(page.locator(".thresholds .chosen")).to_have_count(1)
+    expect(page.locator(".lineage").first).to_contain_text("sha256:")
     expect(page.locator("section > svg")).to_have_count(4)
     expect(page.locator(".mistakes")).to_contain_text(f"body a={HOSTILE}")
     assert page.locator("img, script").count() == 0 and "hunter" not in page.content()

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import CONFIGURATIONS, Request, detector, free_port, proxy, scan
+from harness import CONFIGURATIONS, Request, detector, free_port, proxy, scan, stored_events
 
 WITH_BODIES = ["envoy-http", "envoy-grpc", "traefik"]
 BLOCKING = [*WITH_BODIES, "caddy", "nginx"]
@@ -29,6 +29,10 @@ BROWSER = [
     ("Referer", "https://shop.example/cart"),
     ("Cookie", "session=5f2b8c1d9e3a7f40; theme=dark"),
 ]
+
+
+def without_id(reply: tuple[int, str]) -> tuple[int, str]:
+    return reply[0], reply[1].split("Request id: ")[0]
 
 
 def upload(file: bytes, message: str) -> Request:
@@ -132,7 +136,7 @@ def test_files_are_judged_or_named(name: str, without: str, model: Path, applica
         for request in ordinary:
             status, text = request.send(port)
             assert (status, text.split()[::2]) == (200, ["benign", "skipped=3000000"])
-        assert {request.send(port) for request in attacks} == {(403, "Blocked.\n")}
+        assert {without_id(request.send(port)) for request in attacks} == {(403, "Blocked.\n")}
         page = b"page=" + SCRIPT.encode() * 20_000
         assert [Request(url, [], page).send(port)[0] for url in ("/wiki", "/a")] == [200, 403]
 
@@ -179,7 +183,7 @@ def test_the_proxy_decides_on_a_spike(name: str, model: Path, application: int) 
     ):
         replies = clients.map(lambda request: request.send(port), spike)
         assert Request(ATTACK).send(port)[0] == 403
-        assert set(replies) == {expected, (403, "Blocked.\n")}
+        assert set(map(without_id, replies)) == {expected, (403, "Blocked.\n")}
         shed = [
             line for line in Request("/metrics").send(asked.api)[1].split("\n") if "overl" in line
         ]
@@ -220,3 +224,24 @@ def test_a_mirror_counts_attacks_in_bodies_and_blocks_none(model: Path, applicat
                 break
             time.sleep(0.05)
         assert expected in metrics and "parapet_blocked_total 0\n" in metrics
+
+
+@pytest.mark.parametrize("name", BLOCKING)
+def test_a_403_names_its_event_and_only_the_proxy_says_who_the_client_is(
+    name: str, model: Path, application: int, tmp_path: Path
+) -> None:
+    source = [] if name == "envoy-grpc" else ["--address-header=x-forwarded-for"]
+    flags = [*ENFORCE, *source, f"--events-to={tmp_path}", "--events-with-address"]
+    forged = Request(ATTACK, [("X-Forwarded-For", "192.0.2.7")])
+    with (
+        detector(model, *flags, "--exempt=192.0.2.7") as asked,
+        proxy(name, asked.check, application) as port,
+    ):
+        status, text = forged.send(port)
+        [event] = stored_events(tmp_path, 1)
+    assert status == 403 and event["requestId"] in text and event["clientAddress"] == "127.0.0.1"
+    with (
+        detector(model, *flags, "--exempt=127.0.0.0/8") as asked,
+        proxy(name, asked.check, application) as port,
+    ):
+        assert forged.send(port)[0] == 200

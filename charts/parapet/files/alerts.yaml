@@ -37,3 +37,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Detector {{ $labels.service }} flags over 10% of its requests, an attack or false positives.
+      # The floor and the count keep a few scanners on a quiet site from raising it.
+      - alert: ParapetFlagsMoreThanPromised
+        expr: |
+          sum by (namespace, service) (rate(parapet_requests_total{verdict="malicious"}[30m]))
+            / sum by (namespace, service) (rate(parapet_requests_total[30m]))
+            > 10 * clamp_min(max by (namespace, service) (parapet_promised_flagged_ratio), 0.001)
+          and sum by (namespace, service) (increase(parapet_requests_total{verdict="malicious"}[30m])) > 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Detector {{ $labels.service }} flags over ten times what its training promised. Run parapet review.
+      - alert: ParapetEventsDropped
+        expr: sum by (namespace, service) (increase(parapet_events_total{outcome="dropped"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Detector {{ $labels.service }} cannot store its events. Check their store and its keys.

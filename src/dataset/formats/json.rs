@@ -68,7 +68,10 @@ impl Objects {
         }
         let is_native = *self.is_native.get_or_insert_with(|| {
             let has_text = |key| object[key].is_string();
-            let has_headers = object["headers"].is_object() || object["origin"].is_object();
+            // Fields that only Parapet writes, beside which no other is a header.
+            let is_ours =
+                object["origin"].is_object() || object["case"].is_object() || has_text("verdict");
+            let has_headers = object["headers"].is_object() || is_ours;
             has_text("method")
                 && has_text("url")
                 && !self.columns.is_mapped()

@@ -11,19 +11,17 @@
 //!
 //! A 403 is no evidence, since it may be Parapet's own mistake.
 
-mod signs;
 mod usage;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use self::signs::signs_in;
 use self::usage::{Part, Usage};
 use super::Record;
 use crate::model::{Bundle, Cache, Prepared, Score, builtin};
 use crate::nn::Device;
-use crate::profile::Route;
+use crate::profile::{Route, signs_in};
 
 /// How many logits above its threshold the general model is sure.
 const SURE: f32 = 3.0;

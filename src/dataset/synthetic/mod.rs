@@ -96,7 +96,8 @@ mod tests {
         let mut random = Random::seed_from_u64(0);
         for text in (0..8).flat_map(|_| GRAMMAR.expand_all(&mut random)) {
             // Random bytes may hold a bracket by chance.
-            let is_binary = text.contains(|symbol| ('\u{80}'..'\u{a0}').contains(&symbol));
+            let is_binary = text.contains(|symbol| ('\u{80}'..'\u{a0}').contains(&symbol))
+                || text.contains("%AC%ED");
             assert!(is_binary || !text.contains(['«', '¦', '»']), "{text}");
         }
     }

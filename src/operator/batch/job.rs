@@ -61,7 +61,8 @@ pub fn job<K: Batch>(
         ],
         variables: vec![(TASK_VARIABLE, json!(task).to_string())],
         storage: &task.storage.connection,
-        sources: task.sources(),
+        sources: &task.sources(),
+        events: None,
     }
     .spec(config);
     pod["restartPolicy"] = json!("Never");
@@ -90,10 +91,10 @@ pub fn job<K: Batch>(
     Child::new::<Job>(resource, &name, &marks, &spec)
 }
 
-/// A step that only reads and writes the store waits for no GPU, and a lookup for nothing.
+/// A step that trains and generates nothing waits for no GPU, and a lookup for nothing.
 fn settings_for(step: Step, wanted: &PodSettings) -> PodSettings {
     let mut settings = wanted.clone();
-    if matches!(step, Step::Lookup | Step::Merge) && wanted.wants_gpu() {
+    if matches!(step, Step::Lookup | Step::Merge | Step::Gate) && wanted.wants_gpu() {
         settings.resources.limits.remove(GPU);
         settings.resources.requests.remove(GPU);
         settings.node_selector.clear();

@@ -1,6 +1,6 @@
 //! Gathers what a batch resource's plan depends on.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use k8s_openapi::{
     api::{
@@ -12,18 +12,14 @@ use k8s_openapi::{
 use kube::{ResourceExt, core::object::HasStatus};
 
 use crate::{
-    api::{Batch, DataKind, HasHealth, Output, PROGRESS_PORT, Reason, RunProgress, TrainingJob},
+    api::{Batch, DataKind, HasHealth, Output, Reason, RunProgress, TrainingJob},
     operator::{
         Context,
         cache::{Cache, Kind, reads},
         child::is_owned,
-        diagnosis, now,
+        diagnosis, now, progress,
     },
 };
-
-/// A worker that a network policy hides must not hold up other resources.
-const PROGRESS_TIMEOUT: Duration = Duration::from_millis(500);
-const PROGRESS_BYTES: u64 = 512;
 
 /// The surroundings of a batch resource at one moment.
 #[derive(Clone, Debug, Default)]
@@ -63,7 +59,7 @@ pub async fn observe<K: Batch + Kind>(resource: &K, context: &Context) -> Observ
         diagnosis::phase(pod) == "Running" && jobs.iter().any(|job| is_owned(&***pod, &**job))
     });
     let progress = match workers.min_by_key(|pod| &pod.metadata.name) {
-        Some(worker) => ask_progress(worker, &context.http).await,
+        Some(worker) => progress::ask(worker, &context.http).await,
         None => None,
     };
     let input = resource.input().and_then(|input| match input.kind {
@@ -99,16 +95,6 @@ impl<K: Batch> From<K> for Input {
                 .map(|stalled| stalled.reason.clone()),
         }
     }
-}
-
-async fn ask_progress(worker: &Pod, http: &reqwest::Client) -> Option<RunProgress> {
-    let ip = worker.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
-    let url = format!("http://{}/progress", SocketAddr::new(ip, PROGRESS_PORT));
-    let reply = http.get(url).timeout(PROGRESS_TIMEOUT).send().await.ok()?;
-    reply
-        .content_length()
-        .filter(|&length| length <= PROGRESS_BYTES)?;
-    reply.json().await.ok()?
 }
 
 fn found_corrupt_at<K: Kind>(resource: &K, cache: &Cache) -> Option<Timestamp> {

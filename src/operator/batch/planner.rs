@@ -11,7 +11,7 @@ use super::{
     outcome::{self, Standing},
 };
 use crate::{
-    api::{Batch, BatchStatus, Failure, Outcome, Output, Reason, Run, State, Task, Verdict},
+    api::{Batch, BatchStatus, Failure, Outcome, Output, Reason, Run, State, Step, Task, Verdict},
     operator::{
         Config,
         child::{Changes, Child, Doomed},
@@ -141,17 +141,16 @@ impl<K: Batch> Planner<'_, K> {
             .observed
             .found_corrupt_at
             .is_some_and(|found| found > finished_at);
-        let age = self
-            .observed
-            .now
-            .duration_since(finished_at)
-            .try_into()
-            .unwrap_or_default();
-        let wait = [retry_delay(&run), self.resource.refresh_interval()]
+        let retry = retry_delay(&run).and_then(|delay| finished_at.checked_add(delay).ok());
+        let due = retry
             .into_iter()
-            .flatten()
+            .chain(self.resource.next_refresh(finished_at))
             .min();
-        let wait = wait.map(|wait| wait.saturating_sub(age));
+        let wait = due.map(|due| {
+            due.duration_since(self.observed.now)
+                .try_into()
+                .unwrap_or_default()
+        });
         if settings_changed || is_corrupt || wait == Some(Duration::ZERO) {
             let failures = run.failures.max(is_corrupt.into());
             return Run {
@@ -226,7 +225,14 @@ impl<K: Batch> Planner<'_, K> {
                 .steps()
                 .iter()
                 .skip_while(|&&step| step != run.step);
-            if let Some(&next) = later.nth(1) {
+            // Of a stored result, only the last step is left to do.
+            let next = if outcome.reused {
+                later.skip(1).last()
+            } else {
+                later.nth(1)
+            };
+            if let Some(&next) = next {
+                run.reused = outcome.reused;
                 // Its Job is made once this is in the status, so that no restart can go back.
                 run.step = next;
                 return self.announce_job(run, order);
@@ -246,7 +252,9 @@ impl<K: Batch> Planner<'_, K> {
             });
         }
         run.finished_at = Some(Time(self.observed.now));
-        run.reused = outcome.reused;
+        if run.step != Step::Gate {
+            run.reused = outcome.reused;
+        }
         run.failures = if outcome.failure.is_some() {
             run.failures + 1
         } else {

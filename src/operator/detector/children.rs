@@ -10,7 +10,8 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Connection, DetectorDeployment, PodSettings, ServedModel},
+    api::{Connection, DetectorDeployment, GPU, PROGRESS_PORT, PodSettings, ServedModel},
+    model::builtin,
     operator::{
         Config,
         child::Child,
@@ -21,6 +22,13 @@ use crate::{
 
 /// An annotation with the fingerprint of a pod's spec, which tells new pods from old.
 pub const REVISION: &str = "parapet.dev/revision";
+/// Annotations with what a pod was started with.
+pub const MODE: &str = "parapet.dev/mode";
+pub const MODEL: &str = "parapet.dev/model";
+pub const SHADOW: &str = "parapet.dev/shadow";
+/// Set on a running pod, which sees it as a file and stops blocking.
+pub const MONITOR: &str = "parapet.dev/monitor";
+const SWITCHES: &str = "/etc/parapet";
 const COMPONENT: &str = "detector";
 const API_PORT: u16 = 8080;
 const CHECK_PORT: u16 = 8081;
@@ -33,6 +41,8 @@ const STARTUP_SECONDS: u32 = 600;
 pub struct Serving<'a> {
     pub model: &'a ServedModel,
     pub shadow: Option<&'a ServedModel>,
+    /// Whether the shadow is to take the model's place.
+    pub is_staged: bool,
     pub service_account: &'a str,
 }
 
@@ -59,9 +69,20 @@ pub fn deployment(detector: &DetectorDeployment, serving: &Serving, config: &Con
     let marks = pod::marks(detector, COMPONENT, &detector.spec.pod);
     let pod = pod_spec(detector, serving, config);
     let mut pod_marks = marks.clone();
-    pod_marks
-        .annotations
-        .insert(REVISION.into(), names::fingerprint(&pod));
+    let started_with = [
+        (REVISION, Some(names::fingerprint(&pod))),
+        (MODE, Some(format!("{:?}", detector.spec.mode))),
+        (MODEL, Some(serving.model.identity().into())),
+        (
+            SHADOW,
+            serving.shadow.map(|shadow| shadow.identity().into()),
+        ),
+    ];
+    pod_marks.annotations.extend(
+        started_with
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value?))),
+    );
     let spec = json!({
         "replicas": detector.spec.replicas,
         "selector": {"matchLabels": selector(detector)},
@@ -114,7 +135,8 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
         .spec
         .storage
         .as_ref()
-        .or(serving.model.storage.as_ref());
+        .or(serving.model.storage.as_ref())
+        .or(serving.shadow.and_then(|shadow| shadow.storage.as_ref()));
     let mut pod = Pod {
         settings: &detector.spec.pod,
         service_account: serving.service_account,
@@ -122,6 +144,11 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
         variables: Vec::new(),
         storage: storage.unwrap_or(&Connection::default()),
         sources: &[],
+        events: detector
+            .spec
+            .events
+            .as_ref()
+            .and_then(|events| events.storage.as_ref()),
     }
     .spec(config);
     let spread = |topology| {
@@ -138,6 +165,37 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
         spread("kubernetes.io/hostname")
     ]);
 
+    let exports = std::iter::once(serving.model)
+        .chain(serving.shadow)
+        .filter_map(|model| Some((model, exported_to(model)?)));
+    let exports: Vec<_> = exports
+        .enumerate()
+        .map(|(index, (model, folder))| {
+            let own = &pod["containers"][0];
+            let mut resources = own["resources"].clone();
+            for amounts in ["limits", "requests"] {
+                resources[amounts]
+                    .as_object_mut()
+                    .map(|amounts| amounts.remove(GPU));
+            }
+            json!({
+                "name": format!("builtin-{index}"),
+                "image": model.image,
+                "args": ["export-builtin", folder],
+                "imagePullPolicy": own["imagePullPolicy"],
+                "resources": resources,
+                "volumeMounts": own["volumeMounts"],
+                "securityContext": own["securityContext"],
+            })
+        })
+        .collect();
+    pod["initContainers"] = exports.into();
+    let switch = json!({"path": "monitor", "fieldRef": {"fieldPath": format!("metadata.annotations['{MONITOR}']")}});
+    push(
+        &mut pod["volumes"],
+        json!({"name": "switches", "downwardAPI": {"items": [switch]}}),
+    );
+
     let probe = |path, period, failures| {
         let get = json!({"path": path, "port": "api"});
         json!({"httpGet": get, "periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": 5})
@@ -146,7 +204,13 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
     container["ports"] = json!([
         {"name": "api", "containerPort": API_PORT},
         {"name": "check", "containerPort": CHECK_PORT},
+        // The name by which the chart's network policy admits the operator.
+        {"name": "progress", "containerPort": PROGRESS_PORT},
     ]);
+    push(
+        &mut container["volumeMounts"],
+        json!({"name": "switches", "mountPath": SWITCHES, "readOnly": true}),
+    );
     container["startupProbe"] = probe("/readyz", 1, STARTUP_SECONDS);
     container["readinessProbe"] = probe("/readyz", 5, 3);
     container["livenessProbe"] = probe("/healthz", 10, 6);
@@ -159,8 +223,33 @@ fn arguments(detector: &DetectorDeployment, serving: &Serving) -> Vec<String> {
         "serve".into(),
         format!("--listen=0.0.0.0:{API_PORT}"),
         format!("--check-listen=0.0.0.0:{CHECK_PORT}"),
+        format!("--operator-listen=0.0.0.0:{PROGRESS_PORT}"),
+        format!("--monitor-file={SWITCHES}/monitor"),
         "--failure-file=/dev/termination-log".into(),
     ];
-    arguments.extend(detector.spec.serve_flags(serving.model, serving.shadow));
+    let in_pod = |model: &ServedModel| ServedModel {
+        url: exported_to(model).unwrap_or_else(|| model.url.clone()),
+        ..model.clone()
+    };
+    arguments.extend(
+        detector
+            .spec
+            .serve_flags(&in_pod(serving.model), serving.shadow.map(in_pod).as_ref()),
+    );
+    // A candidate is tried as it would serve.
+    let threshold = detector.spec.policy.threshold.filter(|_| serving.is_staged);
+    arguments.extend(threshold.map(|threshold| format!("--shadow-threshold={threshold}")));
     arguments
+}
+
+/// For the general model of an earlier release, the folder that its image writes it to.
+fn exported_to(model: &ServedModel) -> Option<String> {
+    let is_earlier = model.image.is_some() && model.identity() != builtin().digest;
+    is_earlier.then(|| format!("/tmp/builtin-{}", names::fingerprint(&model.digest)))
+}
+
+fn push(list: &mut Value, item: Value) {
+    if let Value::Array(items) = list {
+        items.push(item);
+    }
 }

@@ -8,19 +8,22 @@ use serde::Serialize;
 
 use super::{
     Observed,
-    children::{self, REVISION, Serving},
+    children::{self, MODE, MODEL, MONITOR, REVISION, Serving},
+    rollout::{self, Evidence},
 };
 use crate::{
     api::{
         DetectorDeployment, DetectorDeploymentStatus, Failure, ModelSource, Reason, ServedModel,
-        State, Verdict,
+        Stage, State, Verdict,
     },
+    model::{BUILTIN, builtin},
     operator::{
         Config,
-        child::{Changes, Child, Doomed},
+        child::{Annotation, Changes, Child, Doomed},
         controller::Plan,
         diagnosis, pod,
     },
+    settings::Mode,
 };
 
 pub fn plan(
@@ -47,7 +50,14 @@ pub fn plan(
         service: children::name(detector),
         ..before.clone()
     };
-    let missing_model = choose_models(detector, observed, &mut status).err();
+    let (staged, missing_model) = match choose_models(detector, observed, config, &mut status) {
+        Ok(staged) => (staged, None),
+        Err(missing) => (None, Some(missing)),
+    };
+    status.serving = status
+        .model
+        .as_ref()
+        .map_or_default(|model| model.identity().into());
     let (mut changes, mut verdict) = match serve(detector, observed, &status, config) {
         Ok(Some((changes, verdict))) => (changes, verdict),
         Ok(None) => (
@@ -59,45 +69,140 @@ pub fn plan(
     if let Some(missing) = missing_model.filter(|_| verdict.state != State::Stalled) {
         verdict = missing;
     }
-    if detector.spec.suspend && !(changes.apply.is_empty() && changes.delete.is_empty()) {
+    if let Some(staged) = staged.filter(|staged| {
+        verdict.state == State::Ready
+            || (staged.state == State::Stalled && verdict.state != State::Stalled)
+    }) {
+        verdict = staged;
+    }
+    if !detector.spec.suspend {
+        changes.annotate = switches(detector, observed);
+    } else if !(changes.apply.is_empty() && changes.delete.is_empty()) {
         changes = Changes::default();
-        (status.model, status.shadow) = (before.model, before.shadow);
+        status = DetectorDeploymentStatus {
+            replicas: status.replicas,
+            ready_replicas: status.ready_replicas,
+            selector: status.selector,
+            service: status.service,
+            ..before
+        };
         verdict = State::Suspended.because(Reason::Suspended, "spec.suspend holds back a change");
     }
+    let is_counting = status
+        .rollout
+        .as_ref()
+        .is_some_and(|rollout| rollout.stage == Stage::Shadowing);
     Plan {
         changes,
         status,
         verdict,
-        recheck: None,
+        recheck: is_counting.then_some(rollout::POLL),
     }
 }
 
-/// Updates the status's model and shadow. While the model asked for is missing, the old one stays.
+/// Tells pods that were started to enforce whether they still should. Replacing them takes a while,
+/// and may be impossible just when it matters.
+fn switches(detector: &DetectorDeployment, observed: &Observed) -> Vec<Annotation> {
+    let wanted = (detector.spec.mode == Mode::Monitor).then(|| "true".to_owned());
+    let stale = observed.pods.iter().filter(|pod| {
+        let annotation = |name| pod.annotations().get(name);
+        annotation(MODE).is_some_and(|mode| mode == "Enforce")
+            && annotation(MONITOR) != wanted.as_ref()
+    });
+    stale
+        .map(|pod| Annotation {
+            pod: pod.name_any(),
+            name: MONITOR,
+            value: wanted.clone(),
+        })
+        .collect()
+}
+
+/// Updates the status's models, and returns how any rollout stands. While the model asked for is
+/// missing, the old one stays.
 fn choose_models(
     detector: &DetectorDeployment,
     observed: &Observed,
+    config: &Config,
     status: &mut DetectorDeploymentStatus,
-) -> Result<(), Verdict> {
+) -> Result<Option<Verdict>, Verdict> {
     let spec = &detector.spec;
+    let before = status.clone();
+    let known: Vec<_> = [&before.shadow, &before.model]
+        .into_iter()
+        .flatten()
+        .collect();
+    // What is in shadow is the job's latest model only while it is a candidate.
+    let latest = &known[usize::from(before.shadow.is_some() && before.rollout.is_none())..];
     let shadow = spec
         .shadow
         .as_ref()
-        .map(|source| resolve(source, status.shadow.as_ref(), observed));
-    let shadow = shadow.transpose();
+        .map(|source| resolve(source, &known, observed, config))
+        .transpose();
     status.shadow = shadow.clone().unwrap_or_default();
-    let mut model = resolve(&spec.model, status.model.as_ref(), observed)?;
-    model.storage = model.storage.or_else(|| spec.storage.clone());
-    status.model = Some(model);
-    shadow.map(drop)
+    // A tag that was pushed again no longer holds the general model that it did.
+    let is_lost = |model: &mut ServedModel| {
+        model.image.as_ref() == Some(&config.image) && model.identity() != builtin().digest
+    };
+    status.previous_model.take_if(is_lost);
+    status.model.take_if(is_lost);
+    if spec.rollback && (status.model.is_some() || status.previous_model.is_some()) {
+        return rollout::roll_back(status).map(|()| None);
+    }
+    let mut wanted =
+        resolve(&spec.model, latest, observed, config).inspect_err(|_| status.rollout = None)?;
+    wanted.storage = wanted.storage.or_else(|| spec.storage.clone());
+    let evidence = Evidence {
+        now: observed.now,
+        reports: observed.reports.clone(),
+        has_never_served: has_never_served(&before, observed),
+    };
+    let staged = rollout::advance(detector, wanted, &evidence, status);
+    shadow.map(|_| staged)
 }
 
+/// Whether the model's own pods are failing, while pods of the model before it do the work or none does.
+fn has_never_served(status: &DetectorDeploymentStatus, observed: &Observed) -> bool {
+    let reason = status
+        .health
+        .condition("Stalled")
+        .map(|stalled| stalled.reason.as_str());
+    let cannot_load = [Reason::ModelNotLoaded, Reason::CorruptArtifact]
+        .iter()
+        .any(|cause| reason == Some(&cause.name()));
+    let is_serving = |pod: &Arc<Pod>| {
+        pod.annotations().get(MODEL) == Some(&status.serving)
+            && diagnosis::container(pod).is_some_and(|container| container.ready)
+    };
+    cannot_load && status.rollout.is_none() && !observed.pods.iter().any(is_serving)
+}
+
+/// `known` are the models in the status that this source may have given, the latest first.
 fn resolve(
     source: &ModelSource,
-    before: Option<&ServedModel>,
+    known: &[&ServedModel],
     observed: &Observed,
+    config: &Config,
 ) -> Result<ServedModel, Verdict> {
     let Some(name) = source.training_job_ref.as_ref().map(|job| &job.name) else {
-        return Ok(source.fixed().unwrap_or_default());
+        let model = source.fixed().unwrap_or_default();
+        if model.url != BUILTIN {
+            return Ok(model);
+        }
+        // A digest pins the general model of an earlier release.
+        let digest = model.digest.unwrap_or_else(|| builtin().digest.clone());
+        let earlier = known
+            .iter()
+            .find(|known| known.identity() == digest && digest != builtin().digest);
+        let image = earlier.map_or_else(
+            || (digest == builtin().digest).then(|| config.image.clone()),
+            |earlier| earlier.image.clone(),
+        );
+        return Ok(ServedModel {
+            digest: Some(digest),
+            image,
+            ..model
+        });
     };
     let job = observed
         .training_jobs
@@ -107,7 +212,10 @@ fn resolve(
         return Ok(ServedModel::trained_by(name, good));
     }
     // Deleting a training job, or making it anew, must not take the detector down.
-    if let Some(last) = before.filter(|last| last.training_job.as_ref() == Some(name)) {
+    if let Some(&last) = known
+        .iter()
+        .find(|last| last.training_job.as_ref() == Some(name))
+    {
         return Ok(last.clone());
     }
     let (reason, problem) = match job {
@@ -133,10 +241,8 @@ fn serve(
             )
         })?;
     }
-    let inherited = status
-        .model
-        .as_ref()
-        .and_then(|model| model.service_account_name.as_deref());
+    let mut models = status.model.iter().chain(&status.shadow);
+    let inherited = models.find_map(|model| model.service_account_name.as_deref());
     let service_account = &pod::service_account(&detector.spec.pod, inherited, config)?;
     let Some(model) = &status.model else {
         return Ok(None);
@@ -144,10 +250,11 @@ fn serve(
     let serving = Serving {
         model,
         shadow: status.shadow.as_ref(),
+        is_staged: status.rollout.is_some(),
         service_account,
     };
     let deployment = children::deployment(detector, &serving, config);
-    let verdict = rollout(detector, &deployment, model, observed);
+    let verdict = readiness(detector, &deployment, model, observed);
 
     let mut changes = Changes::default();
     changes.apply.extend(unmet(
@@ -176,14 +283,14 @@ fn unmet(wanted: Child, live: Option<&Arc<impl Serialize>>) -> Option<Child> {
         .then_some(wanted)
 }
 
-fn rollout(
+fn readiness(
     detector: &DetectorDeployment,
     wanted: &Child,
     model: &ServedModel,
     observed: &Observed,
 ) -> Verdict {
     let replicas = detector.spec.replicas;
-    let model = model.digest.as_ref().unwrap_or(&model.url);
+    let model = model.identity();
     let under_way = State::Reconciling.because(Reason::RollingOut, format!("rolling out {model}"));
     let revision = &wanted.object["spec"]["template"]["metadata"]["annotations"][REVISION];
     // A webhook may have changed the rest, so only the fingerprint says whether this is current.
@@ -205,7 +312,12 @@ fn rollout(
         .iter()
         .all(|count| count.unwrap_or_default() == replicas)
     {
-        return State::Ready.because(Reason::Available, format!("serving {model}"));
+        let cause = if detector.spec.rollback {
+            ", as spec.rollback asks"
+        } else {
+            ""
+        };
+        return State::Ready.because(Reason::Available, format!("serving {model}{cause}"));
     }
     let mut new_pods = observed.pods.iter().filter(|pod| {
         pod.metadata.deletion_timestamp.is_none()

@@ -120,6 +120,167 @@ fn a_stored_exclusion_that_can_never_match_is_named_and_the_pods_stay() {
     assert!(verdict.message.starts_with("spec.policy.exclusions[1]"));
 }
 
+impl Cluster {
+    /// Serving `first`, with `second` in shadow for 100 requests and a minute.
+    fn staging() -> Self {
+        let mut cluster = Self::new();
+        cluster.detector.spec.rollout = Some(decode(
+            json!({"minRequests": 100, "minDuration": "1m", "maxNewlyBlocked": 0.05}),
+        ));
+        for digest in ["first", "second"] {
+            cluster.set_model(Some(digest));
+            cluster.reconcile();
+        }
+        cluster
+    }
+
+    /// Lets time pass, in which each pod's process has come to so many requests and newly blocked ones.
+    fn report(&mut self, seconds: u64, pods: &[(&str, &str, u64, u64)]) -> Verdict {
+        self.observed.now += std::time::Duration::from_secs(seconds);
+        let reports = pods.iter().map(|&(pod, process, requests, blocked)| {
+            (
+                pod.into(),
+                Some(decode(
+                    json!({"process": process, "requests": requests, "newlyBlocked": blocked}),
+                )),
+            )
+        });
+        self.observed.reports = reports.collect();
+        self.reconcile();
+        // As after a restart, the operator knows only what the status holds.
+        self.detector = decode(json!(self.detector));
+        self.reconcile().0
+    }
+
+    fn status(&self) -> Value {
+        json!(self.detector.status)
+    }
+}
+
+#[test]
+fn a_new_model_is_promoted_after_enough_requests_and_time_however_pods_come_and_go() {
+    let mut cluster = Cluster::staging();
+    assert_eq!(cluster.report(3600, &[]).reason, Reason::Shadowing);
+    cluster.report(5, &[("a", "1", 40, 1), ("b", "1", 20, 0)]);
+    cluster.report(5, &[("a", "2", 10, 0)]);
+    cluster.report(5, &[("a", "2", 15, 0), ("c", "1", 25, 1)]);
+    let rollout = cluster.status()["rollout"].take();
+    assert_eq!(
+        (&rollout["requests"], &rollout["newlyBlocked"]),
+        (&json!(100), &json!(2))
+    );
+    assert!(
+        cluster.pins("first"),
+        "the hour without pods does not count"
+    );
+    assert_eq!(cluster.report(50, &[]).reason, Reason::Available);
+    assert!(cluster.pins("second") && cluster.status()["shadow"].is_null());
+}
+
+#[test]
+fn a_model_that_would_block_too_much_is_held_until_it_is_approved() {
+    let mut cluster = Cluster::staging();
+    cluster.report(5, &[("a", "1", 100, 6)]);
+    let held = cluster.report(60, &[("a", "1", 100, 6)]);
+    assert_eq!(
+        (held.state, held.reason),
+        (State::Stalled, Reason::RolloutHeld)
+    );
+    assert!(held.message.contains("newly block 6 of 100"));
+    for (approved, served) in [("another", "first"), ("second", "second")] {
+        cluster.detector.metadata.annotations = decode(json!({"parapet.dev/approve": approved}));
+        cluster.report(60, &[("a", "1", 100_000, 6)]);
+        assert!(cluster.pins(served));
+    }
+}
+
+#[test]
+fn a_newer_candidate_starts_from_nothing_and_outlives_its_training_job() {
+    let mut cluster = Cluster::staging();
+    cluster.report(5, &[("a", "1", 99, 0)]);
+    cluster.set_model(Some("third"));
+    cluster.report(60, &[]);
+    cluster.observed.training_jobs.clear();
+    cluster.report(60, &[("b", "1", 1, 0)]);
+    let rollout = cluster.status()["rollout"].take();
+    assert_eq!(
+        (&rollout["candidate"], &rollout["requests"]),
+        (&json!("third"), &json!(1))
+    );
+}
+
+#[test]
+fn one_edit_goes_back_at_once_and_undoing_it_goes_through_the_rollout() {
+    let mut cluster = Cluster::staging();
+    cluster.detector.spec.rollback = true;
+    assert_eq!(cluster.report(1, &[]).reason, Reason::InvalidSpec);
+    cluster.detector.spec.rollback = false;
+    cluster.report(1, &[]);
+    cluster.report(1, &[("a", "1", 100, 0)]);
+    cluster.report(60, &[]);
+    assert!(cluster.pins("second"));
+    cluster.detector.spec.rollback = true;
+    cluster.report(1, &[]);
+    assert!(cluster.pins("first"));
+    cluster.detector.spec.rollback = false;
+    assert_eq!(cluster.report(1, &[]).reason, Reason::Shadowing);
+}
+
+#[test]
+fn after_an_upgrade_the_old_image_supplies_the_old_general_model() {
+    let mut cluster = Cluster::new();
+    cluster.detector = resource(&json!({"model": {"url": "builtin"}, "rollout": {}}));
+    cluster.detector.status = Some(decode(
+        json!({"model": {"url": "builtin", "digest": "old", "image": "parapet:old"}}),
+    ));
+    assert_eq!(cluster.report(1, &[]).reason, Reason::Shadowing);
+    assert_eq!(
+        cluster.status()["shadow"]["digest"],
+        crate::model::builtin().digest
+    );
+    let export =
+        json!(cluster.observed.deployment.as_deref())["spec"]["template"]["spec"]["initContainers"]
+            [0]
+        .take();
+    let folder = json!(format!("--model={}", export["args"][1].as_str().unwrap()));
+    assert!(export["image"] == "parapet:old" && cluster.pins("old"));
+    assert!(
+        cluster.container()["args"]
+            .as_array()
+            .unwrap()
+            .contains(&folder)
+    );
+}
+
+#[test]
+fn running_pods_are_told_of_monitor_even_while_the_spec_cannot_be_applied() {
+    let mut cluster = Cluster::new();
+    cluster.detector.spec.policy.exclusions = decode(json!([{"path": "/{id}"}]));
+    let pod = |name, annotations| {
+        Arc::new(decode(
+            json!({"metadata": {"name": name, "annotations": annotations}}),
+        ))
+    };
+    cluster.observed.pods = vec![
+        pod("blocking", json!({"parapet.dev/mode": "Enforce"})),
+        pod(
+            "told",
+            json!({"parapet.dev/mode": "Enforce", "parapet.dev/monitor": "true"}),
+        ),
+        pod("watching", json!({"parapet.dev/mode": "Monitor"})),
+    ];
+    for (mode, pod, value) in [
+        ("Monitor", "blocking", Some("true")),
+        ("Enforce", "told", None),
+    ] {
+        cluster.detector.spec.mode = decode(json!(mode));
+        let told = planner::plan(&cluster.detector, &cluster.observed, &config())
+            .changes
+            .annotate;
+        assert!(matches!(&told[..], [only] if only.pod == pod && only.value.as_deref() == value));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -247,7 +247,7 @@ impl Reader<'_> {
         self.files.text_left = self.files.text_left.saturating_sub(text.len());
         let line = text.trim_ascii();
         let is_xml = xml::begins_file(line);
-        let is_one_line = !line.contains('\n') && !(is_xml && xml::is_page(line));
+        let is_one_line = !(line.contains('\n') || (is_xml && xml::is_page(line)));
         let longest = if json::is_document(line) {
             LONGEST_BLOB
         } else {

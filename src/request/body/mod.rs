@@ -36,7 +36,7 @@ use crate::settings::Limits;
 const MAX_LAYERS: usize = 5;
 
 /// What was read of a body.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Body {
     pub(super) contents: Vec<Content>,
     pub(super) skipped: Vec<Skipped>,
@@ -45,7 +45,7 @@ pub struct Body {
     pub unread: Option<Unread>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Content {
     /// JSON, a form, XML, or what claimed to be one of them.
     Document { content_type: String, text: String },
@@ -168,6 +168,15 @@ impl Body {
         let codings = codings.unwrap_or_default();
         reader.decode(&mut Input::new(&mut source), codings, declared);
         reader.body
+    }
+
+    /// The bytes of text that it holds.
+    pub fn size(&self) -> usize {
+        let sizes = self.contents.iter().map(|content| match content {
+            Content::Document { text, .. } | Content::File { text, .. } => text.len(),
+            Content::Field(field) => size_of::<Content>() + field.name.len() + field.value.len(),
+        });
+        sizes.sum()
     }
 
     /// The body of a sample: its text, without what was excluded and without uploaded files.

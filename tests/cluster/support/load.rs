@@ -12,7 +12,7 @@ use super::{RUNTIME, Space, cluster, eventually, resources::ORDINARY, text};
 
 pub struct Detector {
     api: String,
-    check: String,
+    pub check: String,
     /// Opens a connection for each request, and so reaches every pod.
     client: Client,
 }

@@ -1,6 +1,7 @@
 //! What the tests share. Changes go through `kubectl` and `helm`, as a user's would.
 
 pub mod cluster;
+pub mod envoy;
 pub mod load;
 pub mod relay;
 pub mod resources;

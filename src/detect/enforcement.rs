@@ -1,0 +1,117 @@
+//! Which requests a detector in Enforce mode may block.
+
+use std::net::IpAddr;
+
+use super::place::{covers_host, covers_path, may_cover_host, may_cover_path};
+use crate::settings::{Mode, ModeRule, Policy};
+
+impl Policy {
+    /// The mode of the most specific rule. One for Monitor must surely apply, and one for Enforce
+    /// need only possibly apply. `host` is nothing where it is in doubt.
+    pub fn mode_for(&self, path: &str, host: Option<&str>) -> Mode {
+        let applies = |rule: &&ModeRule| match rule.mode {
+            Mode::Monitor => {
+                covers_path(&rule.path, path) && covers_host(rule.host.as_deref(), host)
+            }
+            Mode::Enforce => {
+                may_cover_path(&rule.path, path) && may_cover_host(rule.host.as_deref(), host)
+            }
+        };
+        let specificity = |rule: &&ModeRule| {
+            let segments = rule.path.split('/').filter(|segment| !segment.is_empty());
+            let host = rule.host.as_ref().map(|host| !host.contains('*'));
+            (
+                segments.count(),
+                host,
+                !rule.path.contains('*'),
+                rule.mode == Mode::Enforce,
+            )
+        };
+        let deciding = self.modes.iter().filter(applies).max_by_key(specificity);
+        deciding.map_or(Mode::Enforce, |rule| rule.mode)
+    }
+
+    pub fn exempts(&self, client: Option<IpAddr>) -> bool {
+        let mut networks = self.exempt_addresses.iter();
+        client.is_some_and(|client| {
+            networks.any(|network| network.0.contains(&client.to_canonical()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(rules: &[&str]) -> Policy {
+        Policy {
+            modes: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
+            ..Policy::default()
+        }
+    }
+
+    #[test]
+    fn the_longest_path_decides_and_no_spelling_leaves_an_enforced_one() {
+        let policy = policy(&[
+            "/=monitor",
+            "/admin=enforce",
+            "/admin/help=monitor",
+            "/t/*/x=enforce",
+        ]);
+        for path in [
+            "/",
+            "/blog/1",
+            "/administer",
+            "/admin/help/2",
+            "/t/1",
+            "/t/1/y",
+            "/caf%C3%A9",
+        ] {
+            assert_eq!(policy.mode_for(path, None), Mode::Monitor, "{path}");
+        }
+        for path in [
+            "/admin",
+            "/admin/users",
+            "/ADMIN",
+            "//admin",
+            "/./admin",
+            "/%61dmin",
+            "/%2561dmin",
+            "/admin.json",
+            "/admin./a",
+            "/admin;a=1/b",
+            "/blog/../admin",
+            "/blog/%2e%2e/admin",
+            "/blog\\..\\admin",
+            "/admin%2Fusers",
+            "/admin/help/../users",
+            "/admin/help/..;/users",
+            "/ａdmin",
+            "/t/7/x",
+        ] {
+            assert_eq!(policy.mode_for(path, None), Mode::Enforce, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_host_in_doubt_is_enforced() {
+        let lenient = policy(&["blog.example/=monitor"]);
+        assert_eq!(
+            lenient.mode_for("/", Some("BLOG.example:80")),
+            Mode::Monitor
+        );
+        let strict = policy(&["/=monitor", "shop.example:443/=enforce"]);
+        assert_eq!(strict.mode_for("/", Some("blog.example")), Mode::Monitor);
+        for host in [
+            None,
+            Some(""),
+            Some("Shop.example."),
+            Some("shop.example:1"),
+            Some("blog.example@shop.example"),
+        ] {
+            for policy in [&lenient, &strict] {
+                assert_eq!(policy.mode_for("/", host), Mode::Enforce, "{host:?}");
+            }
+        }
+    }
+}
