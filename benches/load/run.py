@@ -6,6 +6,7 @@ Needs wrk, and Linux with the right to make a memory cgroup below this process's
 
 import argparse
 import contextlib
+import json
 import re
 import resource
 import socket
@@ -51,8 +52,8 @@ def detector(binary: str, model: str) -> Iterator[tuple[int, int]]:
         ) as process,
     ):
         try:
-            greeting = (line for line in process.stdout or [] if "for proxies" in line)
-            yield process.pid, int(next(greeting).rsplit(":")[-1])
+            greeting = json.loads(next(iter(process.stdout or [])))
+            yield process.pid, int(greeting["check"].rsplit(":")[-1])
             if process.poll() is not None:
                 raise SystemExit(f"the detector ended with status {process.returncode}")
         finally:

@@ -1,4 +1,4 @@
-//! How near a quantised model comes to the rate of its matrix products alone.
+//! How near a model comes to the rate of its matrix products alone.
 
 use std::collections::BTreeSet;
 
@@ -6,18 +6,30 @@ use anyhow::Result;
 use parapet::model::{Channel, Config, Model};
 use parapet::nn::Device;
 use parapet::train::Example;
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
+use rten_gemm::{GemmExecutor, GemmInT, GemmInputA, GemmInputB, GemmOptions, GemmOutT};
 use rten_tensor::NdTensorView;
 
-pub fn report(model: &Model, examples: &[Example], batch: usize, seconds: f64) -> Result<()> {
-    if model.weights.device().is_cpu() && model.config.width() > 128 {
+pub fn report(
+    model: &Model,
+    examples: &[Example],
+    batch: usize,
+    seconds: f64,
+    is_training: bool,
+) -> Result<()> {
+    if model.weights.device().is_cpu() {
         let work = examples
             .chunks(batch)
             .map(|batch| multiply_adds(model, batch))
             .sum::<Result<usize>>()?;
-        let (rate, ceiling) = (2e-9 * work as f64 / seconds, ceiling()?);
+        // The backward pass has two products for each one of the forward pass.
+        let rate = 2e-9 * work as f64 * if is_training { 3.0 } else { 1.0 } / seconds;
+        let (kind, ceiling) = if model.config.width() > 128 && !is_training {
+            ("int8", ceiling::<u8, i8, i32>(1, 1)?)
+        } else {
+            ("f32", ceiling::<f32, f32, f32>(1.0, 1.0)?)
+        };
         println!(
-            "  {rate:.0} GOP/s: {:.0}% of the {ceiling:.0} of a large int8 product",
+            "  {rate:.0} GOP/s: {:.0}% of the {ceiling:.0} of a large {kind} product",
             100.0 * rate / ceiling
         );
     }
@@ -55,19 +67,22 @@ fn multiply_adds(model: &Model, batch: &[Example]) -> Result<usize> {
     Ok(total)
 }
 
-fn ceiling() -> Result<f64> {
+fn ceiling<A: GemmInT, B: GemmInT, C: GemmOutT>(a: A, b: B) -> Result<f64>
+where
+    GemmExecutor<A, B, C>: Default,
+{
     const SIZES: (usize, usize, usize) = (1536, 768, 3072);
     let (rows, depth, columns) = SIZES;
     let (a, b, mut c) = (
-        vec![1_u8; rows * depth],
-        vec![1_i8; depth * columns],
-        vec![0; rows * columns],
+        vec![a; rows * depth],
+        vec![b; depth * columns],
+        vec![C::default(); rows * columns],
     );
-    let packed = GemmExecutor::<u8, i8, i32>::new()
-        .prepack_b(NdTensorView::from_data([depth, columns], b.as_slice()));
+    let packed =
+        GemmExecutor::default().prepack_b(NdTensorView::from_data([depth, columns], b.as_slice()));
     let seconds = super::fastest(&Device::Cpu, || {
         let a = GemmInputA::Unpacked(NdTensorView::from_data([rows, depth], a.as_slice()));
-        Ok(GemmExecutor::<u8, i8, i32>::new().gemm(
+        Ok(GemmExecutor::default().gemm(
             &mut c,
             a,
             GemmInputB::Packed(&packed),

@@ -147,7 +147,7 @@ fn time_scoring(model: &Model, examples: &[Example], alone: bool) -> Result<()> 
             peer.as_ref(),
             size,
         )?;
-        ceiling::report(model, examples, size, seconds)?;
+        ceiling::report(model, examples, size, seconds, false)?;
     }
     Ok(())
 }
@@ -160,6 +160,12 @@ fn time_training(model: &Model, examples: &[Example], alone: bool) -> Result<()>
         Supervised::new(model, examples, &[]),
         AdamW::new(&model.weights)?,
     );
+    // Small trains with noise, which makes more of a batch's pieces distinct. The peer is spared it.
+    let objective = if model.config.width() > 128 {
+        objective
+    } else {
+        objective.with_noise()
+    };
     let rows: Vec<usize> = (0..examples.len()).collect();
     let seconds = fastest(model.weights.device(), || {
         rows.chunks(BATCH).enumerate().try_for_each(|(step, rows)| {
@@ -174,7 +180,8 @@ fn time_training(model: &Model, examples: &[Example], alone: bool) -> Result<()>
         rows.len().div_ceil(BATCH),
         peer.as_ref(),
         BATCH,
-    )
+    )?;
+    ceiling::report(model, examples, BATCH, seconds, true)
 }
 
 fn report(
@@ -186,7 +193,7 @@ fn report(
 ) -> Result<()> {
     let each = |seconds: f64| 1e3 * seconds / count as f64;
     println!(
-        "{title} ({} threads)\n  {:<18}{:9.3} ms",
+        "{title} ({} threads)\n  {:<32}{:9.3} ms",
         rayon::current_num_threads(),
         "Parapet",
         each(seconds)
@@ -197,7 +204,7 @@ fn report(
         .unwrap_or_default()
     {
         println!(
-            "  {name:<18}{:9.3} ms  {:.2}x",
+            "  {name:<32}{:9.3} ms  {:.2}x",
             each(theirs),
             theirs / seconds
         );

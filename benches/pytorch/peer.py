@@ -13,7 +13,10 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from wadbert import CHANNELS, INPUTS, Json, Wadbert, inputs_of, loss_of, optimizer_of, take_step
+from wadbert import Block, Json, Wadbert, inputs_of, loss_of, optimizer_of, take_step
+
+# One bucket pads the most, and several take more calls.
+BUCKETS = (1, 4)
 
 
 def fastest(work: Callable[[], object], job: Json) -> float:
@@ -34,86 +37,94 @@ def batches_of(job: Json, size: int) -> list[list[Json]]:
 def time_pytorch(model: Wadbert, job: Json, size: int) -> dict[str, float]:
     device, learning = job["device"], job["work"] == "training"
     optimizer = optimizer_of(model.to(device).train(learning), job["rate"])
-    batches = [
-        (
-            inputs_of(batch, job["config"], device),
-            torch.tensor([float(request["malicious"]) for request in batch], device=device),
-        )
-        for batch in batches_of(job, size)
-    ]
 
-    def run(bf16: bool, batches: list[tuple[list[torch.Tensor], torch.Tensor]]) -> None:
-        for inputs, labels in batches:
-            with torch.autocast(device, torch.bfloat16, bf16), torch.inference_mode(not learning):
-                votes = model(*inputs)
-            if learning:
-                take_step(model, optimizer, loss_of(votes, labels))
-            else:
-                votes.cpu()
-
-    torch.set_float32_matmul_precision("high")
-    times = {"PyTorch f32": fastest(partial(run, False, batches), job)}
-    # A CPU without bf16 instructions emulates them, many times more slowly.
-    if device == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        times["PyTorch bf16"] = fastest(partial(run, True, batches), job)
-    return times
-
-
-def export(model: Wadbert, job: Json, folder: Path) -> None:
-    from onnxruntime.quantization import quantize_dynamic
-
-    names = [f"{channel}_{name}" for channel in CHANNELS for name in INPUTS]
-    example = inputs_of(job["requests"][:4], job["config"])
-    axes = {
-        name: {axis: f"{name}_{axis}" for axis in range(tensor.dim())}
-        for name, tensor in zip(names, example, strict=True)
-    }
-    torch.onnx.export(
-        model.eval(),
-        tuple(example),
-        folder / "f32.onnx",
-        input_names=names,
-        dynamic_axes=axes,
-        opset_version=20,
-        dynamo=False,
-    )
-    quantize_dynamic(folder / "f32.onnx", folder / "int8.onnx", op_types_to_quantize=["MatMul"])
-
-
-def time_onnx_runtime(job: Json, size: int, folder: Path) -> dict[str, float]:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = job["threads"], 3
-    times = {}
-    for kind in ("f32", "int8"):
-        session = onnxruntime.InferenceSession(
-            folder / f"{kind}.onnx", options, ["CPUExecutionProvider"]
-        )
-        names = [given.name for given in session.get_inputs()]
-        feeds = [
-            dict(
-                zip(
-                    names,
-                    (tensor.numpy() for tensor in inputs_of(batch, job["config"])),
-                    strict=True,
-                )
+    def timed(autocast: bool, buckets: int) -> float:
+        batches = [
+            (
+                inputs_of(batch, job["config"], device, buckets),
+                torch.tensor([float(request["malicious"]) for request in batch], device=device),
             )
             for batch in batches_of(job, size)
         ]
 
-        def run(session: onnxruntime.InferenceSession, feeds: list[Json]) -> list[torch.Tensor]:
-            return [session.run(None, feed)[0] for feed in feeds]
+        def run() -> None:
+            for inputs, labels in batches:
+                with torch.autocast(device, torch.bfloat16, autocast):
+                    with torch.inference_mode(not learning):
+                        votes = model(*inputs)
+                if learning:
+                    take_step(model, optimizer, loss_of(votes, labels))
+                else:
+                    votes.cpu()
 
-        if kind == "f32":
-            scores = torch.cat(
-                [torch.tensor(votes).amax(1).sigmoid() for votes in run(session, feeds[:8])]
-            )
-            torch.testing.assert_close(
-                scores, torch.tensor(job["scores"][: len(scores)]), atol=job["tolerance"], rtol=0
-            )
-        times[f"ONNX Runtime {kind}"] = fastest(partial(run, session, feeds), job)
+        return fastest(run, job)
+
+    with torch.no_grad():
+        check(model.eval()(*inputs_of(job["requests"][:4], job["config"], device, 2)), job)
+    model.train(learning)
+    torch.set_float32_matmul_precision("high")
+    by_buckets = {buckets: timed(False, buckets) for buckets in BUCKETS}
+    buckets = min(BUCKETS, key=by_buckets.__getitem__)
+    times = {f"PyTorch f32, {count} buckets": time for count, time in by_buckets.items()}
+    # A CPU without bf16 instructions emulates them, many times more slowly.
+    has_bf16 = device == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    if has_bf16:
+        if not learning:
+            # Autocast would narrow every weight again at each call.
+            model.bfloat16()
+        times["PyTorch bf16"] = timed(learning, buckets)
+    for block in model.modules():
+        if isinstance(block, Block):
+            block.finish = torch.compile(block.finish, dynamic=True)  # type: ignore[method-assign]
+    prefers_bf16 = has_bf16 and times["PyTorch bf16"] == min(times.values())
+    times["PyTorch compiled"] = timed(prefers_bf16 and learning, buckets)
     return times
+
+
+def check(votes: torch.Tensor, job: Json) -> None:
+    """The peer must give Parapet's scores, or it is not the same model."""
+    scores = votes.amax(1).sigmoid().cpu()
+    expected = torch.tensor(job["scores"][: len(scores)])
+    torch.testing.assert_close(scores, expected, atol=job["tolerance"], rtol=0)
+
+
+def export(model: Wadbert, job: Json, buckets: int, folder: Path) -> None:
+    """Writes the model as it is, after the optimiser for Transformers, and that in int8."""
+    from onnx import TensorProto
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    example = inputs_of(job["requests"][:8], job["config"], buckets=buckets)
+    axes = {
+        f"input{index}": {axis: f"input{index}_{axis}" for axis in range(tensor.dim())}
+        for index, tensor in enumerate(example)
+    }
+    plain, fused, int8 = (folder / f"{kind}-{buckets}.onnx" for kind in ("f32", "fused", "int8"))
+    options = {"input_names": list(axes), "dynamic_axes": axes, "opset_version": 20}
+    torch.onnx.export(model.eval(), tuple(example), plain, dynamo=False, **options)
+    optimize_model(str(plain), opt_level=0).save_model_to_file(str(fused))
+    extra = {"DefaultTensorType": TensorProto.FLOAT}
+    quantize_dynamic(fused, int8, op_types_to_quantize=["MatMul", "Gemm"], extra_options=extra)
+
+
+def time_onnx_runtime(job: Json, size: int, buckets: int, file: Path) -> float:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = job["threads"], 3
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    used = {given.name for given in session.get_inputs()}
+    feeds = [
+        {
+            name: tensor.numpy()
+            for index, tensor in enumerate(inputs_of(batch, job["config"], buckets=buckets))
+            if (name := f"input{index}") in used
+        }
+        for batch in batches_of(job, size)
+    ]
+    slack = {"tolerance": 0.1} if file.name.startswith("int8") else {}
+    check(torch.tensor(session.run(None, feeds[0])[0]), job | slack)
+    return fastest(lambda: [session.run(None, feed) for feed in feeds], job)
 
 
 def main(folder: Path, size: int) -> None:
@@ -123,9 +134,18 @@ def main(folder: Path, size: int) -> None:
     if job["work"] == "training" or job["device"] == "cuda":
         print(json.dumps(time_pytorch(load(load_file(folder / "model.safetensors")), job, size)))
         return
-    if not (folder / "int8.onnx").exists():
-        export(load(load_file(folder / "model.safetensors")), job, folder)
-    print(json.dumps(time_onnx_runtime(job, size, folder)))
+    times = {}
+    # A wide model is several times slower in f32.
+    is_wide = job["config"]["channels"]["url"]["encoder"]["width"] > 128
+    for buckets in BUCKETS if size > 1 else BUCKETS[:1]:
+        if not (folder / f"int8-{buckets}.onnx").exists():
+            export(load(load_file(folder / "model.safetensors")), job, buckets, folder)
+        for kind in ["int8"] if is_wide else ["f32", "fused", "int8"]:
+            file = folder / f"{kind}-{buckets}.onnx"
+            times[f"ONNX Runtime {kind}, {buckets} buckets"] = time_onnx_runtime(
+                job, size, buckets, file
+            )
+    print(json.dumps(times))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
-"""WADBERT from PyTorch's own layers, on padded batches: the reference and the peer.
+"""WADBERT from PyTorch's own layers: the reference and the peer.
+
+Linear layers see only real tokens, the last layer computes only [CLS], and attention and the GRU
+are padded within buckets of like length.
 
 A request is a dict with `malicious` and, for each channel, a list of pieces. A piece has its
 `text` and its `tokens`, each an id with the start and end of the characters that it covers.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, batched, pairwise
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +18,21 @@ from torch.nn.utils import rnn
 
 Json = dict[str, Any]
 CHANNELS = ("url", "payload")
-INPUTS = ("ids", "starts", "ends", "lengths", "characters", "sizes", "members")
 MASKED = -1e4
+
+
+class Bucket(NamedTuple):
+    """Some pieces of like length."""
+
+    characters: Tensor
+    sizes: Tensor
+    # For each token, the GRU's states before and after its characters.
+    starts: Tensor
+    ends: Tensor
+    # Each piece's rows among all tokens, what hides their padding, and which are not padding.
+    rows: Tensor
+    mask: Tensor
+    present: Tensor
 
 
 class Block(nn.Module):
@@ -30,17 +47,46 @@ class Block(nn.Module):
         self.output_norm = nn.LayerNorm(width, config["epsilon"])
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        parts = (self.query(x), *self.key_value(x).chunk(2, -1))
+    def attend(self, queries: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
+        parts = (queries, *keys_values.chunk(2, -1))
         heads = [
-            part.reshape(x.shape[0], -1, self.heads, self.size).transpose(1, 2) for part in parts
+            part.reshape(mask.shape[0], -1, self.heads, self.size).transpose(1, 2) for part in parts
         ]
         context = functional.scaled_dot_product_attention(
             *heads, mask[:, None, None].to(heads[0].dtype)
         )
-        context = context.transpose(1, 2).flatten(2)
-        x = self.attention_norm(x + self.dropout(self.attended(context)))
-        return self.output_norm(x + self.dropout(self.contract(functional.gelu(self.expand(x)))))
+        return context.transpose(1, 2).reshape(-1, self.heads * self.size)
+
+    def finish(self, x: Tensor, context: Tensor) -> Tensor:
+        """On three axes, which ONNX Runtime's fusions need."""
+        x = self.attention_norm(x[None] + self.dropout(self.attended(context[None])))
+        x = self.output_norm(x + self.dropout(self.contract(functional.gelu(self.expand(x)))))
+        return x[0]
+
+    def forward(self, x: Tensor, buckets: list[Bucket]) -> Tensor:
+        queries, keys_values = self.query(x), self.key_value(x)
+        contexts = [
+            pick(self.attend(pick(queries, b.rows), pick(keys_values, b.rows), b.mask), b.present)
+            for b in buckets
+        ]
+        return self.finish(x, torch.cat(contexts))
+
+    def first_rows(self, x: Tensor, buckets: list[Bucket]) -> Tensor:
+        keys_values, firsts = self.key_value(x), [pick(x, b.rows[:, 0]) for b in buckets]
+        contexts = [
+            self.attend(self.query(first), pick(keys_values, b.rows), b.mask)
+            for first, b in zip(firsts, buckets, strict=True)
+        ]
+        return self.finish(torch.cat(firsts), torch.cat(contexts))
+
+    def fuse(self, x: Tensor, mask: Tensor) -> Tensor:
+        context = self.attend(self.query(x), self.key_value(x), mask)
+        return self.finish(x.flatten(0, 1), context).reshape(x.shape)
+
+
+def pick(table: Tensor, rows: Tensor) -> Tensor:
+    """Unlike indexing, this has a fast backward pass."""
+    return functional.embedding(rows, table)
 
 
 class Channel(nn.Module):
@@ -59,37 +105,31 @@ class Channel(nn.Module):
         self.classifier = nn.Linear(width, 1)
         self.dropout = nn.Dropout(dropout)
 
-    def from_characters(
-        self, characters: Tensor, sizes: Tensor, starts: Tensor, ends: Tensor
-    ) -> Tensor:
+    def from_characters(self, bucket: Bucket) -> Tensor:
         """Equations 1 to 4, with a zero state before and after each text."""
-        packed = rnn.pack_padded_sequence(self.symbols(characters), sizes, batch_first=True)
+        symbols = self.symbols(bucket.characters)
+        packed = rnn.pack_padded_sequence(symbols, bucket.sizes, batch_first=True)
         states = rnn.pad_packed_sequence(self.gru(packed)[0], batch_first=True)[0]
         forward, backward = states.chunk(2, -1)
-        forward, backward = (
-            functional.pad(forward, (0, 0, 1, 0)),
-            functional.pad(backward, (0, 0, 0, 1)),
-        )
-        starts, ends = (
-            index[:, :, None].expand(-1, -1, self.width // 2) for index in (starts, ends)
-        )
+        forward = functional.pad(forward, (0, 0, 1, 0)).flatten(0, 1)
+        backward = functional.pad(backward, (0, 0, 0, 1)).flatten(0, 1)
         differences = [
-            forward.gather(1, ends) - forward.gather(1, starts),
-            backward.gather(1, starts) - backward.gather(1, ends),
+            pick(forward, bucket.ends) - pick(forward, bucket.starts),
+            pick(backward, bucket.starts) - pick(backward, bucket.ends),
         ]
-        return self.projection(torch.cat(differences, -1))
+        return torch.cat(differences, -1)
 
-    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Each request's features, and which of them are padding."""
-        ids, starts, ends, lengths, characters, sizes, members = inputs
-        places = torch.arange(ids.shape[1], device=ids.device)
-        x = self.dropout(self.tokens(ids)) + self.positions(places)
-        x = self.norm(x + self.from_characters(characters, sizes, starts, ends))
-        mask = (places >= lengths[:, None]) * MASKED
-        for block in self.blocks:
-            x = block(x, mask)
-        features, padding = x[:, 0][members.clamp(min=0)], members < 0
-        return (self.fusion(features, padding * MASKED) if self.fusion else features), padding
+        ids, places, members, *rest = inputs
+        buckets = [Bucket(*fields) for fields in batched(rest, len(Bucket._fields))]
+        characters = self.projection(torch.cat([self.from_characters(b) for b in buckets]))
+        x = self.norm(self.dropout(self.tokens(ids)) + self.positions(places) + characters)
+        for block in self.blocks[:-1]:
+            x = block(x, buckets)
+        features = pick(self.blocks[-1].first_rows(x, buckets), members.clamp(min=0))
+        padding = members < 0
+        return (self.fusion.fuse(features, padding * MASKED) if self.fusion else features), padding
 
 
 class Wadbert(nn.Module):
@@ -135,8 +175,9 @@ class Wadbert(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         """Each request's logits for an attack: one, or one for each piece under max pooling."""
         votes = []
-        for index, channel in enumerate(self.channels.values()):
-            features, padding = channel(list(inputs[index * len(INPUTS) :][: len(INPUTS)]))
+        halves = batched(inputs, len(inputs) // 2)
+        for channel, own in zip(self.channels.values(), halves, strict=True):
+            features, padding = channel(own)
             if self.mean:
                 present = ~padding[:, :, None]
                 votes.append(
@@ -162,31 +203,49 @@ def padded(rows: list[list[int]], filler: int) -> Tensor:
     return torch.tensor([row + [filler] * (width - len(row)) for row in rows])
 
 
-def inputs_of(requests: list[Json], config: Json, device: str = "cpu") -> list[Tensor]:
-    """The tensors of `INPUTS` for each channel. Each distinct piece is encoded once, as in Parapet."""
+def bucket_of(pieces: list[Json], first_row: int, others: int, device: str) -> Bucket:
+    codes = [map(ord, piece["text"]) for piece in pieces]
+    characters = padded([[c if c < 128 else 128 + c % others for c in text] for text in codes], 0)
+    starts, ends, rows = [], [], []
+    for number, piece in enumerate(pieces):
+        offset = number * (characters.shape[1] + 1)
+        # [CLS] covers the whole text.
+        spans = [(0, len(piece["text"])), *(token[1:] for token in piece["tokens"][1:])]
+        starts += [offset + start for start, _ in spans]
+        ends += [offset + end for _, end in spans]
+        rows.append(list(range(first_row, first_row := first_row + len(spans))))
+    padding = padded(rows, -1) < 0
+    return Bucket(
+        characters.to(device),
+        torch.tensor([len(piece["text"]) for piece in pieces]),
+        torch.tensor(starts, device=device),
+        torch.tensor(ends, device=device),
+        padded(rows, 0).to(device),
+        (padding * MASKED).to(device),
+        (~padding).flatten().nonzero()[:, 0].to(device),
+    )
+
+
+def inputs_of(
+    requests: list[Json], config: Json, device: str = "cpu", buckets: int = 1
+) -> list[Tensor]:
+    """The tensors for each channel. Each distinct piece is encoded once, as in Parapet."""
     tensors = []
     for channel in CHANNELS:
+        distinct = {piece["text"]: piece for request in requests for piece in request[channel]}
+        pieces = sorted(distinct.values(), key=lambda piece: len(piece["text"]), reverse=True)
+        numbers = {piece["text"]: number for number, piece in enumerate(pieces)}
+        # An exported graph needs something in each bucket.
+        pieces += [{"text": "a", "tokens": [[0, 0, 0]]}] * (buckets - len(pieces))
+        members = [[numbers[piece["text"]] for piece in request[channel]] for request in requests]
+        ids = [token[0] for piece in pieces for token in piece["tokens"]]
+        places = [place for piece in pieces for place in range(len(piece["tokens"]))]
+        shared = (torch.tensor(ids), torch.tensor(places), padded(members, -1))
+        tensors += [tensor.to(device) for tensor in shared]
+        first_rows = [0, *accumulate(len(piece["tokens"]) for piece in pieces)]
         others = config["channels"][channel]["characters"] - 128
-        distinct = {
-            piece["text"]: piece["tokens"] for request in requests for piece in request[channel]
-        }
-        texts = sorted(distinct, key=len, reverse=True)
-        numbers = {text: number for number, text in enumerate(texts)}
-        symbols = [
-            [code if code < 128 else 128 + code % others for code in map(ord, text)]
-            for text in texts
-        ]
-        fields = [
-            padded([[token[field] for token in distinct[text]] for text in texts], 0)
-            for field in range(3)
-        ]
-        fields[2][:, 0] = torch.tensor(list(map(len, texts)))  # [CLS] covers the whole text.
-        lengths = torch.tensor([len(distinct[text]) for text in texts])
-        members = padded(
-            [[numbers[piece["text"]] for piece in request[channel]] for request in requests], -1
-        )
-        tensors += [tensor.to(device) for tensor in (*fields, lengths, padded(symbols, 0))]
-        tensors += [torch.tensor(list(map(len, texts))), members.to(device)]
+        for start, end in pairwise(len(pieces) * part // buckets for part in range(buckets + 1)):
+            tensors += bucket_of(pieces[start:end], first_rows[start], others, device)
     return tensors
 
 

@@ -2,7 +2,8 @@
 //!
 //! `cargo bench --bench serving -- MODEL DATA...`, on Linux, with Debian's `nginx`,
 //! `libnginx-mod-http-modsecurity` and `modsecurity-crs`. Every measurement starts a new server,
-//! so the cache is cold. Latency is measured on the first file.
+//! so the cache is cold. Latency is measured on the first file. `prose:FILE` stands for posts of
+//! 50 KB in JSON, made of short runs of that text's words, so that no window comes twice.
 
 mod client;
 mod server;
@@ -10,17 +11,18 @@ mod server;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use parapet::dataset::{self, Record, Source};
+use parapet::dataset::{self, Label, Record, Source};
 use parapet::model::Metrics;
 use parapet::progress::Progress;
 use parapet::request::Request;
+use rand::prelude::*;
 
 use self::client::{Client, on_the_wire};
 use self::server::Server;
 
 const CONNECTIONS: usize = 4;
 /// A file is sent in under a second, in which one stall of the machine would set the 99th percentile.
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 11;
 
 fn main() -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
@@ -34,7 +36,10 @@ fn main() -> Result<()> {
         "usage: cargo bench --bench serving -- MODEL DATA..."
     );
     let (model, files) = (&arguments[0], &arguments[1..]);
-    let read = |file: &str| dataset::read(&[Source::open(file, None)?], &Progress::default());
+    let read = |file: &str| match file.strip_prefix("prose:") {
+        Some(text) => Ok(posts(&std::fs::read_to_string(text)?)),
+        None => dataset::read(&[Source::open(file, None)?], &Progress::default()),
+    };
     for file in files {
         println!("{file}");
         let records = read(file)?;
@@ -47,6 +52,31 @@ fn main() -> Result<()> {
 
     latency(model, &read(&files[0])?)?;
     fill_cache(&Server::parapet(model)?)
+}
+
+fn posts(text: &str) -> Vec<Record> {
+    const POSTS: usize = 100;
+    const BYTES: usize = 50_000;
+    let (words, mut random) = (
+        Vec::from_iter(text.split_whitespace()),
+        parapet::nn::random(0, 0),
+    );
+    let post = |_| {
+        let mut text = String::new();
+        while text.len() < BYTES {
+            let run = words[random.random_range(0..words.len())..]
+                .iter()
+                .take(random.random_range(3..12));
+            text.extend(run.flat_map(|word| [word, " "]));
+        }
+        let request =
+            Request::new("POST", "/posts").with_header("Content-Type", "application/json");
+        Record::labelled(
+            request.with_body(serde_json::json!({"text": text}).to_string()),
+            Label::Benign,
+        )
+    };
+    (0..POSTS).map(post).collect()
 }
 
 /// Sends each request once. Returns the requests for each second of the server's CPU time.

@@ -9,14 +9,11 @@ use super::blocking;
 use super::data::{Cases, Data};
 use super::model::Model;
 use super::terminal::{self, printable};
-use crate::dataset::{Labels, Record, Rulings, Source};
+use crate::dataset::{self, Labels, Rulings};
 use crate::eval::compare::{Change, Comparison, Kind, Tally};
 use crate::progress::Progress;
 use crate::settings::Screening;
 
-/// Rows are compared in portions of up to this many, or this many bytes.
-const PORTION: usize = 2048;
-const PORTION_BYTES: usize = 16 << 20;
 /// The changed rows that are shown of each kind. `--json` has more.
 const SHOWN_CHANGES: usize = 20;
 
@@ -76,7 +73,15 @@ impl Compare {
             let mut comparison = Comparison::new(candidate.bundle(), baseline.bundle())?;
             progress.begin("comparing", 0);
             comparison.add(&Vec::from_iter(&cases), &[], &progress)?;
-            stream(&sources, &Rulings::of(&cases), &mut comparison, &progress)?;
+            let rulings = Rulings::of(&cases);
+            dataset::in_portions(&sources, Labels::Optional, |records, places| {
+                let rows = records
+                    .iter()
+                    .zip(places)
+                    .filter(|(record, _)| record.label.is_none() || !rulings.overrule(record));
+                let (records, places): (Vec<_>, Vec<_>) = rows.unzip();
+                comparison.add(&records, &places, &progress)
+            })?;
             Ok(Summary {
                 model: candidate.digest().into(),
                 against: baseline.digest().into(),
@@ -97,30 +102,6 @@ impl Compare {
             describe(&summary)?
         })
     }
-}
-
-fn stream(
-    sources: &[Source],
-    rulings: &Rulings,
-    comparison: &mut Comparison,
-    progress: &Progress,
-) -> Result<()> {
-    let (mut records, mut places, mut bytes) = (Vec::<Record>::new(), Vec::new(), 0);
-    for source in sources {
-        source.for_each(Labels::Optional, |record, at| {
-            if record.label.is_none() || !rulings.overrule(&record) {
-                bytes += record.request.size();
-                records.push(record);
-                places.push(at.to_string());
-            }
-            if records.len() == PORTION || bytes >= PORTION_BYTES {
-                comparison.add(&Vec::from_iter(&records), &places, progress)?;
-                (records, places, bytes) = Default::default();
-            }
-            Ok(())
-        })?;
-    }
-    comparison.add(&Vec::from_iter(&records), &places, progress)
 }
 
 fn describe(summary: &Summary) -> Result<String> {

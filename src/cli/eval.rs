@@ -5,9 +5,8 @@ use anyhow::Result;
 use super::data::Data;
 use super::model::Model;
 use super::{blocking, terminal};
-use crate::dataset;
-use crate::eval::{self, Evaluation};
-use crate::model::{Bundle, Metrics};
+use crate::eval::Evaluation;
+use crate::model::Metrics;
 use crate::progress::Progress;
 
 #[derive(clap::Args)]
@@ -30,15 +29,7 @@ impl Eval {
         let sources = self.data.sources()?;
         let watched = Progress::default();
         let progress = watched.clone();
-        let work = blocking(move || {
-            let Bundle {
-                model, threshold, ..
-            } = detector.bundle();
-            let records = dataset::read(&sources, &progress)?;
-            let records = Vec::from_iter(&records);
-            let scored = eval::score(model, &records, &progress)?;
-            Ok(Evaluation::new(&records, &scored, *threshold))
-        });
+        let work = blocking(move || Evaluation::of(detector.bundle(), &sources, &progress));
         let evaluation = terminal::showing(&watched, work).await?;
         if self.json {
             return terminal::print(&(serde_json::to_string(&evaluation)? + "\n"));

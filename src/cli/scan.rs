@@ -1,23 +1,21 @@
 //! `parapet scan`: a verdict for each request, as the requests are read.
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use console::{Term, style, truncate_str};
+use rayon::prelude::*;
 
 use super::blocking;
 use super::data::Data;
 use super::model::Model;
 use super::terminal::{self, printable};
-use crate::dataset::{self, Labels};
+use crate::dataset::{self, Labels, Source};
 use crate::detect::{Detector, Selection, Verdict};
 use crate::redact::{masked_name, masked_path, replace_secrets};
 use crate::request::{Location, Request};
 use crate::settings::Policy;
 
-/// The most requests judged at once. Fewer are when no more have arrived, so a live log is followed.
-const BATCH: usize = 512;
 const SOURCE_WIDTH: usize = 24;
 
 #[derive(clap::Args)]
@@ -33,9 +31,6 @@ pub struct Scan {
     #[command(flatten)]
     policy: Policy,
 }
-
-/// A request, and its file and line.
-type Row = (Request, String);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Output {
@@ -53,19 +48,7 @@ impl Scan {
             false if io::stdout().is_terminal() => Output::Table,
             false => Output::Fields,
         };
-        let (sender, rows) = mpsc::sync_channel(BATCH);
-        let reading = tokio::task::spawn_blocking(move || {
-            sources.iter().try_for_each(|source| {
-                let send = |record: dataset::Record, at: dataset::Position| {
-                    sender
-                        .send((record.request, at.to_string()))
-                        .context("the scan has ended")
-                };
-                source.for_each(Labels::Optional, send).map(drop)
-            })
-        });
-        let tally = blocking(move || judge_all(&rows, &detector, &self.policy, output)).await?;
-        reading.await??;
+        let tally = blocking(move || judge_all(&sources, &detector, &self.policy, output)).await?;
         match output {
             Output::Table => terminal::print(&tally.summary()),
             _ => Ok(()),
@@ -74,41 +57,49 @@ impl Scan {
 }
 
 fn judge_all(
-    rows: &mpsc::Receiver<Row>,
+    sources: &[Source],
     detector: &Detector,
     policy: &Policy,
     output: Output,
 ) -> Result<Tally> {
     let mut tally = Tally::default();
-    for first in rows {
-        let (requests, places): (Vec<_>, Vec<_>) = std::iter::once(first)
-            .chain(rows.try_iter().take(BATCH))
-            .unzip();
+    dataset::in_portions(sources, Labels::Optional, |records, places| {
+        let requests: Vec<_> = records.into_iter().map(|record| record.request).collect();
         let (selection, parsed) = Selection::of(&requests, policy);
         let verdicts = selection.complete(detector.judge(parsed)?, detector);
-        let mut text = String::new();
-        for ((request, place), verdict) in requests.into_iter().zip(&places).zip(&verdicts) {
-            let is_unread = verdict.reason.is_some() && !verdict.is_excluded();
-            match output {
-                Output::Json => text += &(serde_json::to_string(verdict)? + "\n"),
-                Output::Fields => text += &fields(&request, place, verdict),
-                Output::Table if verdict.malicious || is_unread => {
-                    if tally.flagged + tally.unread == 0 {
-                        text += &style(format!("SCORE  {:SOURCE_WIDTH$}  REQUEST\n", "SOURCE"))
-                            .bold()
-                            .to_string();
-                    }
-                    text += &table_entry(request, place, verdict);
-                }
-                Output::Table => {}
-            }
+        let lines =
+            (requests, &places, &verdicts)
+                .into_par_iter()
+                .map(|(request, place, verdict)| {
+                    Ok(match output {
+                        Output::Json => serde_json::to_string(verdict)? + "\n",
+                        Output::Fields => fields(&request, place, verdict),
+                        Output::Table if verdict.malicious || is_unread(verdict) => {
+                            table_entry(request, place, verdict)
+                        }
+                        Output::Table => String::new(),
+                    })
+                });
+        let text = lines.collect::<Result<Vec<_>>>()?.concat();
+        if output == Output::Table && tally.flagged + tally.unread == 0 && !text.is_empty() {
+            terminal::print(
+                &style(format!("SCORE  {:SOURCE_WIDTH$}  REQUEST\n", "SOURCE"))
+                    .bold()
+                    .to_string(),
+            )?;
+        }
+        for verdict in &verdicts {
             tally.rows += 1;
             tally.flagged += u64::from(verdict.malicious);
-            tally.unread += u64::from(is_unread);
+            tally.unread += u64::from(is_unread(verdict));
         }
-        terminal::print(&text)?;
-    }
+        terminal::print(&text)
+    })?;
     Ok(tally)
+}
+
+fn is_unread(verdict: &Verdict) -> bool {
+    verdict.reason.is_some() && !verdict.is_excluded()
 }
 
 /// Verdict, score, source, method, path, and the guilty parameter or what was left unread.

@@ -21,15 +21,21 @@ use anyhow::{Context, Result, anyhow};
 pub use policy::Selection;
 pub use queue::Overloaded;
 use queue::Queue;
+use rayon::prelude::*;
 pub use verdict::{ParameterWeight, Verdict};
 
-use crate::model::{Bundle, Cache, CacheCounts, Prepared, WINDOW};
+use crate::model::{Bundle, Cache, CacheCounts, Prepared, Reader, Score, WINDOW};
 use crate::nn;
 use crate::request::{Parsed, Request};
+use crate::settings::Pooling;
 
 const CACHE_BYTES: usize = 48 << 20;
 /// The most multiply-adds, very roughly, for which a caller's thread is held: about 2 ms.
 const LIGHT_WORK: usize = 3 << 25;
+/// Looking a piece up costs about this much less than encoding it.
+const CACHED_DISCOUNT: usize = 100;
+/// Requests that are worth handing to another core.
+const WORTH_A_THREAD: usize = 32;
 /// The most work of a call in each queue. A call waits only behind others of its weight.
 const QUEUES: [usize; 3] = [24 << 10, 128 << 10, usize::MAX];
 
@@ -115,60 +121,105 @@ impl Detector {
     /// Blocks until every request has its verdict.
     pub fn judge(&self, requests: Vec<Parsed>) -> Result<Vec<Verdict>> {
         let prepared: Vec<_> = requests
-            .into_iter()
+            .into_par_iter()
+            .with_min_len(WORTH_A_THREAD)
             .map(|parsed| self.prepare(parsed))
             .collect();
-        self.judge.judge(&prepared.iter().collect::<Vec<_>>())
+        let scores = self.judge.score(&Vec::from_iter(&prepared))?;
+        let scored = (&prepared, &scores)
+            .into_par_iter()
+            .with_min_len(WORTH_A_THREAD);
+        Ok(scored
+            .map(|(request, score)| {
+                self.verdict(request, score)
+                    .with_every_parameter(&request.parsed, score)
+            })
+            .collect())
     }
 
     /// Light work is done at once, which is cheaper than a change of thread. Other work waits its
     /// turn, or fails with [`Overloaded`] if too much of its weight is waiting.
     pub async fn detect(&self, requests: Vec<Arc<Prepared>>) -> Result<Vec<Verdict>> {
-        let work = requests.iter().map(|request| request.work).sum();
+        let scores = self.score(&requests).await?;
+        let verdict = |(request, score): (&Arc<Prepared>, &Score)| {
+            self.verdict(request, score)
+                .with_every_parameter(&request.parsed, score)
+        };
+        Ok(requests.iter().zip(&scores).map(verdict).collect())
+    }
+
+    /// Like [`Detector::detect`], but names no parameter except a guilty one. A request that
+    /// `is_costly` waits only behind others that are.
+    pub async fn check(&self, request: &Arc<Prepared>, is_costly: bool) -> Result<Verdict> {
+        let scores = if is_costly {
+            self.costly
+                .submit(vec![request.clone()], request.work)
+                .await?
+        } else {
+            self.score(std::slice::from_ref(request)).await?
+        };
+        Ok(self.verdict(request, scores.first().context("the model gave no score")?))
+    }
+
+    async fn score(&self, requests: &[Arc<Prepared>]) -> Result<Vec<Score>> {
+        let borrowed: Vec<_> = requests.iter().map(Arc::as_ref).collect();
+        let work = self.judge.work(&borrowed);
         if work <= self.judge.light {
             return self
                 .judge
-                .judge(&requests.iter().map(Arc::as_ref).collect::<Vec<_>>());
+                .score_with(&borrowed, Some(&self.judge.cache), true);
         }
         let queue = QUEUES.iter().take_while(|&&most| work > most).count();
-        self.queues[queue].submit(requests, work).await
+        self.queues[queue].submit(requests.into(), work).await
     }
 
-    /// Like [`Detector::detect`], but waits only behind other requests that came this way.
-    pub async fn detect_apart(&self, request: Arc<Prepared>) -> Result<Vec<Verdict>> {
-        let work = request.work;
-        self.costly.submit(vec![request], work).await
+    fn verdict(&self, request: &Prepared, score: &Score) -> Verdict {
+        Verdict::new(
+            &request.parsed,
+            score,
+            self.judge.bundle.threshold,
+            self.judge.digest.clone(),
+        )
     }
 }
 
 impl Judge {
-    fn judge(&self, requests: &[&Prepared]) -> Result<Vec<Verdict>> {
-        self.judge_with(requests, Some(&self.cache))
+    /// What the model has to do. The cache is asked only where that may make it light.
+    fn work(&self, requests: &[&Prepared]) -> usize {
+        let all = requests.iter().map(|request| request.work).sum();
+        // Pooling works on cached pieces too.
+        if all <= self.light || self.bundle.model.config.pooling() == Pooling::Mean {
+            return all;
+        }
+        requests
+            .iter()
+            .map(|request| request.uncached_work(&self.cache) + request.work / CACHED_DISCOUNT)
+            .sum()
     }
 
-    fn judge_with(&self, requests: &[&Prepared], cache: Option<&Cache>) -> Result<Vec<Verdict>> {
-        let Bundle {
-            model, threshold, ..
-        } = &self.bundle;
-        let judge = || {
-            let readings: Vec<_> = requests.iter().map(|request| &request.reading).collect();
-            let scores = model.score(&readings, cache)?;
-            let verdicts = requests.iter().zip(scores).map(|(request, score)| {
-                Verdict::new(&request.parsed, &score, *threshold, self.digest.clone())
-            });
-            Ok(verdicts.collect())
-        };
+    fn score(&self, requests: &[&Prepared]) -> Result<Vec<Score>> {
         let is_light = requests.iter().map(|request| request.work).sum::<usize>() <= self.light;
+        self.score_with(requests, Some(&self.cache), is_light)
+    }
+
+    fn score_with(
+        &self,
+        requests: &[&Prepared],
+        cache: Option<&Cache>,
+        is_light: bool,
+    ) -> Result<Vec<Score>> {
+        let readings: Vec<_> = requests.iter().map(|request| &request.reading).collect();
+        let score = || self.bundle.model.score(&readings, cache);
         // Scoring changes nothing but the cache, which takes only finished features.
-        let judged = catch_unwind(AssertUnwindSafe(|| {
+        let scored = catch_unwind(AssertUnwindSafe(|| {
             if is_light {
-                judge()
+                score()
             } else {
-                nn::on_all_cores(judge)
+                nn::on_all_cores(score)
             }
         }));
-        let judged = judged.unwrap_or_else(|_| Err(anyhow!("the model panicked")));
-        judged.inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
+        let scored = scored.unwrap_or_else(|_| Err(anyhow!("the model panicked")));
+        scored.inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
     }
 
     /// Judges the pieces with the most tokens in each channel, and a request without parameters.
@@ -178,10 +229,14 @@ impl Judge {
             .iter()
             .map(|text| format!("/{text}?{text}"))
             .chain(["/".into()]);
-        let requests = urls
-            .map(|url| Prepared::new(Request::new("GET", url).parse(), &self.bundle.model.reader));
-        let requests: Vec<_> = requests.collect();
-        self.judge_with(&requests.iter().collect::<Vec<_>>(), None)?;
+        let reader = Reader {
+            prefilter: None,
+            ..self.bundle.model.reader.clone()
+        };
+        let requests: Vec<_> = urls
+            .map(|url| Prepared::new(Request::new("GET", url).parse(), &reader))
+            .collect();
+        self.score_with(&Vec::from_iter(&requests), None, self.light > 0)?;
         self.has_failed.store(false, Ordering::Relaxed);
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::place::{covers_host, covers_path, matches};
 use super::{Detector, Verdict};
 use crate::request::{Location, Parsed, Request, percent};
@@ -75,7 +77,8 @@ pub struct Selection(Vec<bool>);
 impl Selection {
     pub fn of(requests: &[Request], policy: &Policy) -> (Self, Vec<Parsed>) {
         let parsed: Vec<_> = requests
-            .iter()
+            .par_iter()
+            .with_min_len(super::WORTH_A_THREAD)
             .map(|request| policy.parse(request))
             .collect();
         (

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::{Judge, Prepared, Verdict};
+use super::{Judge, Prepared, Score};
 
 /// The work that may wait: two to three seconds of it for the Small preset on one core, so that the
 /// last in line is answered before a proxy gives up.
@@ -27,7 +27,7 @@ pub(super) struct Queue {
 
 struct Call {
     requests: Vec<Arc<Prepared>>,
-    answer: oneshot::Sender<Result<Vec<Verdict>>>,
+    answer: oneshot::Sender<Result<Vec<Score>>>,
     room: OwnedSemaphorePermit,
 }
 
@@ -56,7 +56,7 @@ impl Queue {
         !self.thread.is_finished()
     }
 
-    pub async fn submit(&self, requests: Vec<Arc<Prepared>>, work: usize) -> Result<Vec<Verdict>> {
+    pub async fn submit(&self, requests: Vec<Arc<Prepared>>, work: usize) -> Result<Vec<Score>> {
         // Raised limits must not keep a call out for good.
         let needed = work.min(WAITING_WORK / 8) as u32;
         let room = self
@@ -98,12 +98,12 @@ fn answer(judge: &Judge, batch: Vec<Call>) {
             .flat_map(|call| &call.requests)
             .map(Arc::as_ref)
             .collect();
-        judge.judge(&requests)
+        judge.score(&requests)
     };
-    let mut verdicts = judge(&batch).map(Vec::into_iter);
+    let mut scores = judge(&batch).map(Vec::into_iter);
     for call in batch {
-        let own = match &mut verdicts {
-            Ok(verdicts) => Ok(verdicts.take(call.requests.len()).collect()),
+        let own = match &mut scores {
+            Ok(scores) => Ok(scores.take(call.requests.len()).collect()),
             // One request's failure is not the others'.
             Err(_) => judge(std::slice::from_ref(&call)),
         };

@@ -35,12 +35,41 @@ pub struct ParameterWeight {
 }
 
 impl Verdict {
+    /// It names only the guilty parameter, if there is one.
     pub(super) fn new(
         request: &Parsed,
         score: &Score,
         threshold: Threshold,
         model: String,
     ) -> Self {
+        let (malicious, guilty_part) = (threshold.flags(score.logit), score.heaviest_part());
+        let guilty = malicious.then(|| {
+            let (location, name) = request
+                .parameter_at(guilty_part)
+                .map_or((Location::Path, "/"), |guilty| {
+                    (guilty.location, &guilty.name)
+                });
+            ParameterWeight {
+                location,
+                name: masked_name(name).into(),
+                weight: score.shares[guilty_part],
+            }
+        });
+        Self {
+            malicious,
+            score: score.probability,
+            model,
+            parameters: Vec::from_iter(guilty),
+            reason: request.unread.map(|unread| unread.to_string()),
+            skipped: Vec::from_iter(request.skipped.iter().map(|file| Skipped {
+                name: masked_name(&file.name).into(),
+                bytes: file.bytes,
+            })),
+            guilty_part,
+        }
+    }
+
+    pub(super) fn with_every_parameter(self, request: &Parsed, score: &Score) -> Self {
         let (path, shares) = (score.shares[0], &score.shares[1..]);
         let mut parameters: Vec<ParameterWeight> = Vec::with_capacity(shares.len() + 1);
         if shares.iter().all(|&share| share < path) {
@@ -67,17 +96,6 @@ impl Verdict {
             }
         }
         parameters.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        Self {
-            malicious: threshold.flags(score.logit),
-            score: score.probability,
-            model,
-            guilty_part: score.heaviest_part(),
-            parameters,
-            reason: request.unread.map(|unread| unread.to_string()),
-            skipped: Vec::from_iter(request.skipped.iter().map(|file| Skipped {
-                name: masked_name(&file.name).into(),
-                bytes: file.bytes,
-            })),
-        }
+        Self { parameters, ..self }
     }
 }

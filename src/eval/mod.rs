@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::binomial::upper_bound;
-use crate::dataset::Record;
-use crate::model::{Cache, Metrics, Model, Prepared, Score, Threshold};
+use crate::dataset::{self, Labels, Record, Source};
+use crate::model::{Bundle, Cache, Metrics, Model, Prepared, Score, Threshold};
 use crate::progress::Progress;
 
 /// Requests that are parsed and scored at once.
@@ -118,20 +118,33 @@ pub struct AttackRecall {
 }
 
 impl Evaluation {
-    pub fn new(records: &[&Record], scored: &[Scored], threshold: Threshold) -> Self {
+    /// Holds a few bytes for each request, and no request. Blocks like [`Source::for_each`].
+    pub fn of(bundle: &Bundle, sources: &[Source], progress: &Progress) -> Result<Self> {
+        let (cache, mut scored) = (Cache::new(CACHE_BYTES), Vec::new());
         let mut attacks = BTreeMap::<String, AttackRecall>::new();
-        for (record, row) in records.iter().zip(scored) {
-            if let (Some(kind), true) = (&record.attack, row.is_malicious) {
-                let of_kind = attacks.entry(kind.clone()).or_default();
-                of_kind.rows += 1;
-                of_kind.caught += u64::from(row.is_flagged(threshold));
-                of_kind.recall = of_kind.caught as f64 / of_kind.rows as f64;
+        progress.begin("evaluating", 0);
+        dataset::in_portions(sources, Labels::Required, |records, _| {
+            for (record, (request, score)) in records.iter().zip(score_portion(
+                &bundle.model,
+                &Vec::from_iter(&records),
+                &cache,
+            )?) {
+                let row = Scored::new(record, &request, &score);
+                scored.push(row);
+                if let (Some(kind), true) = (&record.attack, row.is_malicious) {
+                    let of_kind = attacks.entry(kind.clone()).or_default();
+                    of_kind.rows += 1;
+                    of_kind.caught += u64::from(row.is_flagged(bundle.threshold));
+                    of_kind.recall = of_kind.caught as f64 / of_kind.rows as f64;
+                }
             }
-        }
-        Self {
-            metrics: metrics(scored, threshold),
+            progress.advance(records.len() as u64);
+            Ok(())
+        })?;
+        Ok(Self {
+            metrics: metrics(&scored, bundle.threshold),
             unread: scored.iter().filter(|row| row.is_unread).count(),
             attacks,
-        }
+        })
     }
 }

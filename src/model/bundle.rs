@@ -4,16 +4,17 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Metrics, Model, Threshold};
+use super::{Config, Metrics, Model, Prefilter, Reader, Threshold};
 use crate::nn::{Device, Tensors, Weights};
 use crate::profile::SyntaxFields;
-use crate::settings::{Architecture, ModelSettings, TrainingSettings};
+use crate::settings::{Architecture, ModelSettings, Pooling, TrainingSettings};
 use crate::store::Files;
 
 /// Raised whenever stored weights would score differently, which includes a change to the pieces.
-/// Format 1 has neither syntax fields nor a threshold on logits.
+/// Format 1 has no syntax fields, no first stage and no threshold on logits.
 const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION: &str = "bundle.json";
+const PREFILTER: &str = "prefilter.bin";
 const TOKENIZERS: &str = "tokenizers.json";
 const WEIGHTS: &str = "model.safetensors";
 
@@ -98,18 +99,22 @@ struct Description {
     threshold_logit: Option<Threshold>,
     #[serde(default, skip_serializing_if = "SyntaxFields::is_empty")]
     syntax_fields: SyntaxFields,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefilter_cutoffs: Option<[i32; 2]>,
     metrics: BundleMetrics,
     lineage: Lineage,
 }
 
 impl Bundle {
     pub fn to_files(&self) -> Result<Files> {
+        let prefilter = self.model.reader.prefilter.as_ref();
         let description = Description {
             format_version: FORMAT_VERSION,
             config: self.model.config.clone(),
             threshold: self.threshold.probability(),
             threshold_logit: Some(self.threshold),
             syntax_fields: self.model.reader.syntax_fields.clone(),
+            prefilter_cutoffs: prefilter.map(|prefilter| prefilter.cutoffs),
             metrics: self.metrics.clone(),
             lineage: self.lineage.clone(),
         };
@@ -120,6 +125,7 @@ impl Bundle {
         ];
         Ok(files
             .into_iter()
+            .chain(prefilter.map(|prefilter| (PREFILTER, prefilter.to_bytes())))
             .map(|(name, content)| (name.to_owned(), content.into()))
             .collect())
     }
@@ -130,6 +136,7 @@ impl Bundle {
             threshold,
             threshold_logit,
             syntax_fields,
+            prefilter_cutoffs,
             metrics,
             lineage,
             ..
@@ -153,8 +160,19 @@ impl Bundle {
             "the threshold {threshold} is not from 0 to 1"
         );
         model.check()?;
+        let prefilter = prefilter_cutoffs
+            .map(|cutoffs| Prefilter::from_bytes(file(files, PREFILTER)?, cutoffs));
+        let reader = Reader {
+            layout: model.reader.layout,
+            syntax_fields,
+            prefilter: prefilter.transpose()?,
+        };
+        ensure!(
+            reader.prefilter.is_none() || model.config.pooling() == Pooling::Max,
+            "only a model with max pooling can have a first stage"
+        );
         Ok(Self {
-            model: model.with_syntax_fields(syntax_fields),
+            model: model.with_reader(reader),
             threshold: threshold_logit.unwrap_or_else(|| Threshold::from_probability(threshold)),
             metrics,
             lineage,
@@ -164,7 +182,10 @@ impl Bundle {
     /// Refuses files that are more than a bundle of a known format. A damaged one may be replaced.
     pub fn check_replaceable(files: &Files) -> Result<()> {
         ensure!(
-            files.keys().eq([DESCRIPTION, WEIGHTS, TOKENIZERS]),
+            files
+                .keys()
+                .filter(|name| *name != PREFILTER)
+                .eq([DESCRIPTION, WEIGHTS, TOKENIZERS]),
             "it is another kind of artifact"
         );
         let description = json_file::<serde_json::Value>(files, DESCRIPTION);

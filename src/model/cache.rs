@@ -62,6 +62,10 @@ impl Cache {
         }
     }
 
+    pub(super) fn has(&self, channel: Channel, text: &str) -> bool {
+        self.channels[channel as usize].contains_key(text)
+    }
+
     pub(super) fn get(&self, channel: Channel, text: &str) -> Option<Features> {
         let found = self.channels[channel as usize].get(text);
         self.lookups[usize::from(found.is_some())].fetch_add(1, Ordering::Relaxed);

@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 
-use super::{Reader, Reading};
+use super::{Cache, Reader, Reading};
 use crate::request::{Parameter, Parsed, Unread, is_number};
 
 /// What a piece costs besides its text.
@@ -57,6 +57,16 @@ impl Prepared {
             reading,
             work,
         }
+    }
+
+    /// The part of its work that the cache would not spare.
+    pub fn uncached_work(&self, cache: &Cache) -> usize {
+        let new = self
+            .reading
+            .in_channels()
+            .filter(|(channel, piece)| !cache.has(*channel, &piece.text));
+        self.work
+            .min(new.map(|(_, piece)| piece.text.len() + PIECE).sum())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The detectors, and the one way in which they score a request.
 //!
 //! ```text
-//! Parsed ─read─► pieces of text ─encode─► a feature for each ─vote─► logits ─► Score
+//! Parsed ─read─► pieces that a first stage does not clear ─encode─► a feature for each ─vote─► logits ─► Score
 //! ```
 //!
 //! A piece is encoded alone, so a batch encodes each distinct one once and a server can cache it.
@@ -14,6 +14,7 @@ mod cost;
 mod hge;
 mod metrics;
 mod network;
+pub mod prefilter;
 mod pretrained;
 mod reading;
 mod roberta;
@@ -31,6 +32,7 @@ pub use config::{ChannelConfig, Config, encoder_config};
 pub use cost::Prepared;
 pub use metrics::Metrics;
 pub use network::{Model, Votes};
+pub use prefilter::Prefilter;
 pub use pretrained::Pretrained;
 pub use reading::{Channel, Layout, Piece, Reader, Reading, SYNTAX_MARK, WINDOW};
 pub use roberta::{Classifier, LanguageModel};

@@ -144,6 +144,7 @@ impl Model {
             reader: Reader {
                 layout: config.layout(),
                 syntax_fields: SyntaxFields::default(),
+                prefilter: None,
             },
             config,
             tokenizers,
@@ -152,9 +153,8 @@ impl Model {
         })
     }
 
-    pub fn with_syntax_fields(mut self, fields: SyntaxFields) -> Self {
-        self.reader.syntax_fields = fields;
-        self
+    pub fn with_reader(self, reader: Reader) -> Self {
+        Self { reader, ..self }
     }
 
     /// Refuses a model that some request would make fail.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Prefilter;
 use crate::profile::{Route, SyntaxFields};
 use crate::request::{Location, Parameter, Parsed};
 
@@ -64,12 +65,14 @@ pub struct Piece {
 pub struct Reader {
     pub layout: Layout,
     pub syntax_fields: SyntaxFields,
+    /// The pieces that it clears are left out. Only for a model whose strongest piece decides.
+    pub prefilter: Option<Prefilter>,
 }
 
 impl Reader {
     pub fn read(&self, request: &Parsed) -> Reading {
         if self.syntax_fields.is_empty() {
-            return Reading::new(request, self.layout);
+            return self.read_marking(request, |_| false);
         }
         let route = Route::of(request);
         self.read_marking(request, |parameter| {
@@ -83,7 +86,7 @@ impl Reader {
         request: &Parsed,
         is_marked: impl Fn(&Parameter) -> bool,
     ) -> Reading {
-        Reading::with_texts(request, self.layout, |parameter| {
+        Reading::with_texts(request, self.layout, self.prefilter.as_ref(), |parameter| {
             let (mut text, mut named) = parameter_text(parameter);
             if !self.syntax_fields.is_empty() && text.contains(SYNTAX_MARK) {
                 text = text.replace(SYNTAX_MARK, NEIGHBOUR_OF_MARK);
@@ -99,11 +102,15 @@ impl Reader {
 
 /// The pieces of one request.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
-pub struct Reading([Vec<Piece>; 2]);
+pub struct Reading {
+    channels: [Vec<Piece>; 2],
+    /// Where a first stage has cleared pieces, how many parts the request has. Otherwise 0.
+    pub filtered_parts: usize,
+}
 
 impl Reading {
     pub fn new(request: &Parsed, layout: Layout) -> Self {
-        Self::with_texts(request, layout, parameter_text)
+        Self::with_texts(request, layout, None, parameter_text)
     }
 
     /// Loose pieces, each a part of its own.
@@ -111,7 +118,7 @@ impl Reading {
         let mut reading = Self::default();
         for (part, (channel, text)) in texts.into_iter().enumerate() {
             let parts = (part..part + 1).into();
-            reading.0[channel as usize].push(Piece { text, parts });
+            reading.channels[channel as usize].push(Piece { text, parts });
         }
         reading
     }
@@ -119,6 +126,7 @@ impl Reading {
     fn with_texts(
         request: &Parsed,
         layout: Layout,
+        prefilter: Option<&Prefilter>,
         text_of: impl Fn(&Parameter) -> (String, usize),
     ) -> Self {
         let url = (
@@ -130,19 +138,25 @@ impl Reading {
         });
         let mut parts = std::iter::once((0, url))
             .chain(parameters.map(|(part, parameter)| (part, text_of(parameter))));
-        let (mut url, mut payload) = (Vec::new(), Vec::with_capacity(request.parameters.len() + 1));
+        let (mut url, mut payload) = (Vec::new(), Vec::new());
+        let is_kept = |channel| {
+            move |text: &str| prefilter.is_none_or(|prefilter| !prefilter.clears(channel, text))
+        };
         if let Layout::Set | Layout::Flat = layout {
-            apart(parts.by_ref().take(1), &mut url);
+            apart(parts.by_ref().take(1), is_kept(Channel::Url), &mut url);
         }
         match layout {
             Layout::Set | Layout::Parts | Layout::LoggedParts => {
-                apart(parts, &mut payload);
+                apart(parts, is_kept(Channel::Payload), &mut payload);
                 // Sums depend on their order in the last bit, and a score must not.
                 payload.sort_unstable_by(|a, b| a.text.cmp(&b.text));
             }
             Layout::Flat | Layout::Whole => together(parts, &mut payload),
         }
-        Self([url, payload])
+        Self {
+            channels: [url, payload],
+            filtered_parts: prefilter.map_or(0, |_| request.parameters.len() + 1),
+        }
     }
 
     /// The same parts with other texts.
@@ -151,15 +165,17 @@ impl Reading {
             text: change(piece),
             parts: piece.parts,
         };
-        Self(
-            self.0
+        Self {
+            channels: self
+                .channels
                 .each_ref()
                 .map(|pieces| pieces.iter().map(&mut changed).collect()),
-        )
+            ..*self
+        }
     }
 
     pub fn all_pieces(&self) -> impl Iterator<Item = &Piece> {
-        self.0.iter().flatten()
+        self.channels.iter().flatten()
     }
 
     pub fn in_channels(&self) -> impl Iterator<Item = (Channel, &Piece)> {
@@ -172,7 +188,7 @@ impl Reading {
     }
 
     pub fn pieces(&self, channel: Channel) -> &[Piece] {
-        &self.0[channel as usize]
+        &self.channels[channel as usize]
     }
 }
 
@@ -206,20 +222,27 @@ fn parameter_text(
     (fold_identifiers(text, value), named)
 }
 
-fn apart(parts: impl Iterator<Item = Part>, pieces: &mut Vec<Piece>) {
+fn apart(
+    parts: impl Iterator<Item = Part>,
+    is_kept: impl Fn(&str) -> bool,
+    pieces: &mut Vec<Piece>,
+) {
+    let mut window_text = String::new();
     for (part, (text, named)) in parts {
+        let parts = (part..part + 1).into();
         if text.len() <= WINDOW {
-            pieces.push(Piece {
-                text,
-                parts: (part..part + 1).into(),
-            });
+            pieces.extend(is_kept(&text).then_some(Piece { text, parts }));
             continue;
         }
         let name = &text[..text.floor_char_boundary(named.min(REPEATED_NAME))];
-        pieces.extend(windows(&text, name.len()).map(|window| Piece {
-            text: [if window.start == 0 { "" } else { name }, &text[window]].concat(),
-            parts: (part..part + 1).into(),
-        }));
+        for window in windows(&text, name.len()) {
+            window_text.clear();
+            window_text.extend([if window.start == 0 { "" } else { name }, &text[window]]);
+            pieces.extend(is_kept(&window_text).then(|| Piece {
+                text: window_text.clone(),
+                parts,
+            }));
+        }
     }
 }
 
@@ -243,6 +266,10 @@ fn together(parts: impl Iterator<Item = Part>, pieces: &mut Vec<Piece>) {
 /// Overlapping byte ranges that cover `text`. All but the first leave room for `reserved` characters.
 fn windows(text: &str, reserved: usize) -> impl Iterator<Item = Range<usize>> {
     let after = move |start: usize, characters: usize| {
+        let end = text.len().min(start + characters);
+        if text.as_bytes()[start..end].is_ascii() {
+            return end;
+        }
         text[start..]
             .char_indices()
             .nth(characters)

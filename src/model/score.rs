@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::cache::Features;
 use super::network::{Batch, Network};
+use super::prefilter::CLEARED;
 use super::threshold::sigmoid;
 use super::{Cache, Channel, Model, Piece, Reading};
 use crate::nn::{Pass, Spans, Tensor};
@@ -77,44 +78,57 @@ impl Model {
     }
 
     fn score_portion(&self, readings: &[&Reading], cache: Option<&Cache>) -> Result<Vec<Score>> {
-        let mut sets = Vec::new();
+        let mut channels = Vec::new();
         for (channel, network) in &self.networks {
             let batch = Batch::new(readings, *channel);
             let features = self.features(*channel, network, &batch.texts, cache)?;
-            let width = self.config.width_of(*channel);
-            let rows: Vec<&[f32]> = batch
-                .members
-                .iter()
-                .map(|&member| &*features[member])
-                .collect();
-            sets.push((
-                Tensor::from_vec(rows.concat(), (rows.len(), width), self.device())?,
-                batch.sets,
-            ));
+            let rows = batch.members.iter().flat_map(|&member| &*features[member]);
+            channels.push((rows.copied().collect::<Vec<f32>>(), batch.sets));
         }
+        if self.config.pooling() == Pooling::Mean {
+            return self.pool(readings, channels);
+        }
+        // A piece's one feature is its logit.
+        check_finite(channels.iter().flat_map(|(logits, _)| logits))?;
+        let score = |(request, reading): (usize, &&Reading)| {
+            let votes = self
+                .channels()
+                .zip(&channels)
+                .flat_map(|(channel, (logits, sets))| {
+                    reading
+                        .pieces(channel)
+                        .iter()
+                        .zip(logits[sets.get(request)].iter().copied())
+                });
+            strongest_vote(&votes.collect::<Vec<_>>(), reading.filtered_parts)
+        };
+        Ok(readings.iter().enumerate().map(score).collect())
+    }
+
+    /// From each channel's features, a row for each piece, to the scores under mean pooling.
+    fn pool(&self, readings: &[&Reading], channels: Vec<(Vec<f32>, Spans)>) -> Result<Vec<Score>> {
+        let sets = self
+            .channels()
+            .zip(channels)
+            .map(|(channel, (rows, sets))| {
+                let shape = (sets.rows(), self.config.width_of(channel));
+                Ok((Tensor::from_vec(rows, shape, self.device())?, sets))
+            });
+        let sets = sets.collect::<Result<Vec<_>>>()?;
         let votes = self.vote(&mut Pass::inference(), &sets)?;
         let logits: Vec<f32> = votes.logits.flatten_all()?.to_vec1()?;
-        ensure!(
-            logits.iter().all(|logit| logit.is_finite()),
-            "the model gave a score that is not a number"
-        );
+        check_finite(&logits)?;
         let attention = self.attention(&sets)?;
-
         let score = |(request, reading): (usize, &&Reading)| {
             let channels = self
                 .channels()
                 .zip(votes.rows(request))
                 .map(|(channel, rows)| (reading.pieces(channel), &logits[rows]));
-            match self.config.pooling() {
-                Pooling::Max => strongest_vote(channels),
-                Pooling::Mean => {
-                    let attention = attention
-                        .iter()
-                        .zip(&sets)
-                        .map(|(attention, (_, sets))| &attention[sets.get(request)]);
-                    summed_votes(channels.zip(attention))
-                }
-            }
+            let attention = attention
+                .iter()
+                .zip(&sets)
+                .map(|(attention, (_, sets))| &attention[sets.get(request)]);
+            summed_votes(channels.zip(attention))
         };
         Ok(readings.iter().enumerate().map(score).collect())
     }
@@ -170,23 +184,32 @@ impl Model {
     }
 }
 
+fn check_finite<'a>(logits: impl IntoIterator<Item = &'a f32>) -> Result<()> {
+    ensure!(
+        logits.into_iter().all(|logit| logit.is_finite()),
+        "the model gave a score that is not a number"
+    );
+    Ok(())
+}
+
 /// A channel's pieces and its logits.
 type ChannelVotes<'a> = (&'a [Piece], &'a [f32]);
 
 /// Under max pooling each piece has a logit, and the parts share the verdict by their softmax.
-fn strongest_vote<'a>(channels: impl Iterator<Item = ChannelVotes<'a>>) -> Score {
-    let votes: Vec<(&Piece, f32)> = channels
-        .flat_map(|(pieces, logits)| pieces.iter().zip(logits.iter().copied()))
-        .collect();
-    let top = votes
+fn strongest_vote(votes: &[(&Piece, f32)], filtered_parts: usize) -> Score {
+    let least = if filtered_parts > 0 {
+        CLEARED
+    } else {
+        f32::NEG_INFINITY
+    };
+    let top = votes.iter().map(|&(_, logit)| logit).fold(least, f32::max);
+    let weights = votes
         .iter()
-        .map(|&(_, logit)| logit)
-        .fold(f32::NEG_INFINITY, f32::max);
+        .map(|&(piece, logit)| (piece, (logit - top).exp()));
     Score::new(
         top,
-        votes
-            .into_iter()
-            .map(|(piece, logit)| (piece, (logit - top).exp())),
+        vec![(CLEARED - top).exp(); filtered_parts],
+        weights,
         f32::max,
     )
 }
@@ -212,6 +235,7 @@ fn summed_votes<'a>(channels: impl Iterator<Item = (ChannelVotes<'a>, &'a [f32])
     });
     Score::new(
         channels.iter().map(|channel| channel.1).sum(),
+        Vec::new(),
         weights,
         |a, b| a + b,
     )
@@ -235,10 +259,11 @@ impl Score {
 
     fn new<'a>(
         logit: f32,
+        mut shares: Vec<f32>,
         weights: impl Iterator<Item = (&'a Piece, f32)>,
         merge: fn(f32, f32) -> f32,
     ) -> Self {
-        let mut shares = vec![0.0];
+        shares.resize(shares.len().max(1), 0.0);
         for (piece, weight) in weights {
             shares.resize(shares.len().max(piece.parts.end), 0.0);
             for share in &mut shares[piece.parts] {

@@ -32,10 +32,10 @@ pub fn masked_name(name: &str) -> Cow<'_, str> {
     let may_be_token = |key: &str| {
         key.starts_with("eyJ") || (key.len() >= 12 && key.contains(|c: char| c.is_ascii_digit()))
     };
-    if TORN.is_match(name) {
-        MASK.into()
-    } else if name.chars().all(is_usual) && !name.split('.').any(may_be_token) {
+    if name.chars().all(is_usual) && !name.split('.').any(may_be_token) {
         name.into()
+    } else if TORN.is_match(name) {
+        MASK.into()
     } else {
         let masked = Redactor::masking().value(name, MAX_LAYERS);
         masked.map_or(name.into(), Cow::Owned)

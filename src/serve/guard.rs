@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::budget::Budget;
 use super::decision::{Action, Decision, Finding};
@@ -232,7 +232,7 @@ impl Guard {
         question.upload.share.shrink_to(5 * prepared.parsed.size);
 
         let sent = question.request.size() + question.upload.received;
-        let (verdict, unread) = self.detect(prepared.clone(), sent).await?;
+        let (verdict, unread) = self.detect(&prepared, sent).await?;
         let finding = verdict.as_ref().map_or(Finding::Unread, Finding::of);
         let decision = Decision {
             score: verdict.as_ref().map(|verdict| verdict.score),
@@ -293,7 +293,7 @@ impl Guard {
     /// The verdict on a request for which the client `sent` so many bytes, and why any of it is unread.
     async fn detect(
         &self,
-        request: Arc<Prepared>,
+        request: &Arc<Prepared>,
         sent: usize,
     ) -> Result<(Option<Verdict>, Option<Unread>)> {
         let Parsed { unread, size, .. } = request.parsed;
@@ -301,18 +301,14 @@ impl Guard {
         if unread.is_some() && !self.proxies.allow_unread {
             return Ok((None, unread));
         }
-        let verdicts = if size > LIGHT_BYTES.max(COSTLY_RATIO * sent) {
-            match self.detector.detect_apart(request).await {
-                // A proxy would let it pass.
-                Err(error) if error.is::<Overloaded>() => {
-                    return Ok((None, Some(Unread::TooCostly)));
-                }
-                verdicts => verdicts,
+        let is_costly = size > LIGHT_BYTES.max(COSTLY_RATIO * sent);
+        let verdict = match self.detector.check(request, is_costly).await {
+            // A proxy would let it pass.
+            Err(error) if is_costly && error.is::<Overloaded>() => {
+                return Ok((None, Some(Unread::TooCostly)));
             }
-        } else {
-            self.detector.detect(vec![request]).await
+            verdict => verdict?,
         };
-        let verdict = verdicts?.pop().context("the model gave no verdict")?;
         self.metrics.scores.observe(verdict.score.into());
         Ok((Some(verdict), unread))
     }

@@ -50,7 +50,7 @@ pub struct Run<'a> {
     seed: u32,
     phase: u64,
     device: &'a Device,
-    progress: &'a Progress,
+    pub(super) progress: &'a Progress,
     checkpoints: Option<&'a dyn Checkpoints>,
     resumed: Option<Checkpoint>,
 }

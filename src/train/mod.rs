@@ -13,6 +13,7 @@ mod fit;
 pub mod language;
 mod pieces;
 mod pools;
+mod prefilter;
 #[cfg(test)]
 mod pretrained_tests;
 mod recipe;
@@ -131,8 +132,8 @@ pub fn train(
     // A GPU's arithmetic and packed weights both score a little differently, so the threshold is
     // chosen on what a CPU pod will serve.
     let weights = Weights::frozen(trained.weights, &Device::Cpu);
-    let model = Model::load(trained.config, trained.tokenizers, weights)?
-        .with_syntax_fields(trained.reader.syntax_fields);
+    let model =
+        Model::load(trained.config, trained.tokenizers, weights)?.with_reader(trained.reader);
     let on_validation = eval::score(&model, lesson.validation, progress)?;
     let on_test = eval::score(&model, &Vec::from_iter(&test), progress)?;
     let target = training

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::pools::Pools;
+use super::prefilter::Distillation;
 use super::sampler::{self, Sampler};
-use super::{Fitted, Lesson, Recipe, Run, Start};
+use super::{Fitted, Lesson, Objective, Recipe, Run, Start};
 use crate::dataset::Record;
 use crate::eval::{self, threshold::EVEN_ODDS};
 use crate::model::{Layout, Model, Reader};
@@ -35,6 +36,7 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
     let reader = Reader {
         layout: Layout::Set,
         syntax_fields,
+        prefilter: None,
     };
     let (pools, site) = Pools::gather(records, &reader, super::start::channels(settings));
     let planter = match &lesson.payloads {
@@ -54,7 +56,7 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         Start::new(settings, reader.layout, &readings)?
     };
     let model = Model::load(start.config, start.tokenizers, run.weights(start.weights))?
-        .with_syntax_fields(reader.syntax_fields);
+        .with_reader(reader);
     let plan = match (&lesson.payloads, &inputs.start) {
         (None, _) => sampler::LABELLED_SET,
         (Some(_), Some(_)) => sampler::FINE_TUNING,
@@ -83,7 +85,28 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
             &sampler,
         )?);
     }
-    Ok((model, epochs, start.inputs))
+    // In a labelled set anything new may be an attack, which no table of n-grams can tell.
+    if lesson.payloads.is_none() {
+        return Ok((model, epochs, start.inputs));
+    }
+    let base = inputs
+        .start
+        .as_ref()
+        .and_then(|bundle| bundle.model.reader.prefilter.as_ref());
+    let distillation = Distillation {
+        model: &model,
+        pools: &pools,
+        planter: &planter,
+        base,
+        seed: training.seed,
+        progress: run.progress,
+    };
+    let shown = sampler.rows() * recipe.epochs(sampler.rows().div_ceil(recipe.batch));
+    let reader = Reader {
+        prefilter: distillation.run(shown)?,
+        ..model.reader.clone()
+    };
+    Ok((model.with_reader(reader), epochs, start.inputs))
 }
 
 /// The model's own syntax fields, and those in which it flags much of the site's traffic.

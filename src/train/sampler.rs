@@ -340,12 +340,21 @@ pub fn planted_pairs(planter: &Planter, reader: &Reader, seed: u32, count: usize
         .collect()
 }
 
-/// It has no pieces if nothing could be planted. An attack and a twin of one index share their place.
 fn planted(planter: &Planter, reader: &Reader, seed: u32, number: usize) -> Reading {
     let (pool, index) = Pool::of(number);
+    plant(planter, reader, seed, index, pool == Pool::PlantedAttacks)
+}
+
+/// It has no pieces if nothing could be planted. An attack and a twin of one index share their place.
+pub fn plant(
+    planter: &Planter,
+    reader: &Reader,
+    seed: u32,
+    index: usize,
+    is_attack: bool,
+) -> Reading {
     // Apart from the streams of a run, whose top bits are its phase.
     let random = &mut nn::random(seed, !(index as u64));
-    let is_attack = pool == Pool::PlantedAttacks;
     let drawn = if is_attack {
         planter.attack(random)
     } else {
