@@ -1,5 +1,5 @@
 # docker build -t parapet:0.1.0 .
-# docker build -t parapet:0.1.0-cuda --target cuda --build-arg CUDA_COMPUTE_CAP=90 .
+# docker build -t parapet:0.1.0-cuda --target cuda .
 
 FROM rust:1.100-trixie AS build
 WORKDIR /source
@@ -12,7 +12,7 @@ FROM nvidia/cuda:13.0.3-devel-ubuntu24.04 AS build-cuda
 COPY --from=rust:1.100-trixie /usr/local/rustup /usr/local/rustup
 COPY --from=rust:1.100-trixie /usr/local/cargo /usr/local/cargo
 ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH
-# The oldest GPU to run on: 80 is the A100, 90 the H100.
+# 80 runs on the A100 and on every later GPU. 90 would run on the H100's generation alone.
 ARG CUDA_COMPUTE_CAP=80
 WORKDIR /source
 COPY . .

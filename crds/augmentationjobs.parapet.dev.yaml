@@ -716,6 +716,12 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              giaad:
+                description: >-
+                  Whether GIAAD makes requests; true by default. Without it there is only
+                  grafting.
+                nullable: true
+                type: boolean
               graft:
                 default: {}
                 description: Planting attack values in benign requests, beside GIAAD.
@@ -732,7 +738,7 @@ spec:
                   pairs:
                     description: |-
                       How many attacks to plant in the training part, each with a harmless twin; 0 turns grafting
-                      off. By default 100,000 with donors, and otherwise 20 for each training row, up to 4,000.
+                      off. By default 20,000 with donors, and otherwise 20 for each training row, up to 4,000.
                     format: int32
                     maximum: 2147483647
                     minimum: 0.0
@@ -1068,7 +1074,7 @@ spec:
                     description: Whether the result came from the store and was not computed again.
                     type: boolean
                   step:
-                    description: "The current step: Lookup, Build, or for shards Prepare, Generate and Merge."
+                    description: "The current step: Lookup, Build, Gate, or for shards Prepare, Generate and Merge."
                     type: string
                 required:
                 - failures

@@ -685,97 +685,10 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
-              imagePullSecrets:
-                description: Secrets for pulling the image.
-                items:
-                  description: An object in the same namespace.
-                  properties:
-                    name:
-                      description: The object's name.
-                      maxLength: 253
-                      type: string
-                      x-kubernetes-validations:
-                      - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
-                        rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
-                  required:
-                  - name
-                  type: object
-                maxItems: 16
-                type: array
-              keepSecrets:
+              cases:
                 description: |-
-                  Keep passwords, tokens and session cookies as they are, instead of replacing them with
-                  stand-ins of the same shape.
-                type: boolean
-              keepSuspects:
-                description: |-
-                  Keep requests that look like attacks in a source that is labelled benign as a whole, instead
-                  of setting them aside.
-                type: boolean
-              labels:
-                additionalProperties:
-                  type: string
-                description: Labels for the pods and for their Job or Deployment.
-                maxProperties: 64
-                type: object
-              nodeSelector:
-                additionalProperties:
-                  type: string
-                description: Labels that a node must have to run the pods.
-                type: object
-              priorityClassName:
-                description: The pods' priority class.
-                maxLength: 253
-                nullable: true
-                type: string
-                x-kubernetes-validations:
-                - message: use a priority class of your own; those named system- are for the cluster itself
-                  rule: "!self.startsWith('system-')"
-              refreshInterval:
-                description: |-
-                  How often to read the sources again, such as `30m` or `24h`. Only changed content makes the
-                  resources downstream run. By default the sources are read once.
-                maxLength: 16
-                nullable: true
-                type: string
-                x-kubernetes-validations:
-                - message: use hours, minutes or seconds, such as 24h, 1h30m or 90s
-                  rule: self.matches(r'^[1-9][0-9]{0,4}[hms]([0-9]{1,2}[ms]){0,2}$')
-              resources:
-                description: >-
-                  CPU, memory and GPUs for each pod. A limit on `nvidia.com/gpu` selects the CUDA
-                  image.
-                properties:
-                  limits:
-                    additionalProperties:
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
-                      x-kubernetes-int-or-string: true
-                    description: The most that each pod may use.
-                    type: object
-                  requests:
-                    additionalProperties:
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
-                      x-kubernetes-int-or-string: true
-                    description: |-
-                      What is reserved for each pod. CPU and memory default to `100m` and `384Mi`, which covers
-                      a detector with a Small model and the largest uploads.
-                    type: object
-                type: object
-                x-kubernetes-validations:
-                - message: "ask for a GPU under limits: {nvidia.com/gpu: 1}"
-                  rule: "!has(self.requests) || !('nvidia.com/gpu' in self.requests) || has(self.limits) && 'nvidia.com/gpu' in self.limits"
-              serviceAccountName:
-                description: |-
-                  The service account whose cloud identity the pods use; they get no Kubernetes token. It
-                  must be on the operator's allow-list. By default, that of the resource this one reads.
-                maxLength: 253
-                nullable: true
-                type: string
-                x-kubernetes-validations:
-                - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
-                  rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
-              sources:
-                description: The traffic. The format of each file is recognised from its content.
+                  Requests whose label a person has checked, as `parapet review` writes them. They are always
+                  learned, outrank a source's label, and must be judged rightly to pass the gate.
                 items:
                   description: A file of requests, or a folder of such files.
                   properties:
@@ -791,7 +704,9 @@ spec:
                             maxLength: 256
                             type: string
                           field:
-                            description: "`method`, `url`, `query`, `body`, `headers`, `label`, `attack`, or `header:` and a name."
+                            description: |-
+                              `method`, `url`, `query`, `body`, `headers`, `label`, `attack`, `status`, `time`, `client`,
+                              `header:` and a name, or `ignore`.
                             maxLength: 128
                             type: string
                         required:
@@ -808,6 +723,11 @@ spec:
                       - benign
                       - malicious
                       - null
+                      nullable: true
+                      type: string
+                    logFormat:
+                      description: "For a log whose layout is not recognised: nginx's `log_format` or Apache's `LogFormat`."
+                      maxLength: 4096
                       nullable: true
                       type: string
                     storage:
@@ -856,7 +776,7 @@ spec:
                       type: object
                     url:
                       description: |-
-                        An object or prefix (`s3://traffic/normal/`), an https URL, a path in `volumeClaim`, or
+                        An object, prefix or pattern (`s3://traffic/access*`), an https URL, a path in `volumeClaim`, or
                         `builtin:sample` for synthetic traffic. `parapet run` also takes a local path.
                       maxLength: 1024
                       type: string
@@ -865,7 +785,248 @@ spec:
                           use s3://, gs://, az:// or https:// without credentials, builtin:sample, or a
                           path
                         rule: >-
-                          self.matches(r'^((s3|gs|az|https)://[\w.-]+(:[0-9]+)?(/[^?#]*)?|builtin:sample|(file://)?[^:]+)$')
+                          self.matches(r'^(((s3|gs|az|https)://[\w.-]+(:[0-9]+)?|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?|builtin:sample|(file://)?[^:]+)$')
+                    volumeClaim:
+                      description: |-
+                        A persistent volume claim that holds the path in `url`. It is mounted read-only, and user
+                        65532 must be able to read the files. `parapet run` reads the path from its own folder.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                            rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - url
+                  type: object
+                  x-kubernetes-validations:
+                  - message: with volumeClaim, url is a path inside the volume, such as logs/access.log
+                    rule: "!has(self.volumeClaim) || !self.url.contains(':') && !self.url.contains('..')"
+                maxItems: 20
+                type: array
+              imagePullSecrets:
+                description: Secrets for pulling the image.
+                items:
+                  description: An object in the same namespace.
+                  properties:
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                        rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+              keepSecrets:
+                description: |-
+                  Keep passwords, tokens and session cookies as they are, instead of replacing them with
+                  stand-ins of the same shape.
+                type: boolean
+              keepSuspects:
+                description: |-
+                  Keep requests that look like attacks in a source that is labelled benign as a whole, instead
+                  of setting them aside.
+                type: boolean
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels for the pods and for their Job or Deployment.
+                maxProperties: 64
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that a node must have to run the pods.
+                type: object
+              priorityClassName:
+                description: The pods' priority class.
+                maxLength: 253
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: use a priority class of your own; those named system- are for the cluster itself
+                  rule: "!self.startsWith('system-')"
+              refreshAt:
+                description: |-
+                  The time of day at which to read them again: `03:30` in UTC, or `03:30+01:00`. That is daily,
+                  unless `refreshInterval` is longer.
+                maxLength: 11
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: use hours and minutes, such as "03:30" for UTC or "03:30+01:00"
+                  rule: >-
+                    self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9](Z|[+-](0[0-9]|1[0-4]):[0-5][0-9])?$')
+              refreshInterval:
+                description: |-
+                  How often to read the sources again, such as `30m` or `24h`. Only new and changed files are read, and
+                  only changed content makes the resources downstream run. By default the sources are read once.
+                maxLength: 16
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: use hours, minutes or seconds, such as 24h, 1h30m or 90s
+                  rule: self.matches(r'^[1-9][0-9]{0,4}[hms]([0-9]{1,2}[ms]){0,2}$')
+              resources:
+                description: >-
+                  CPU, memory and GPUs for each pod. A limit on `nvidia.com/gpu` selects the CUDA
+                  image.
+                properties:
+                  limits:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: The most that each pod may use.
+                    type: object
+                  requests:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      What is reserved for each pod. CPU and memory default to `100m` and `384Mi`, which covers
+                      a detector with a Small model and the largest uploads.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "ask for a GPU under limits: {nvidia.com/gpu: 1}"
+                  rule: "!has(self.requests) || !('nvidia.com/gpu' in self.requests) || has(self.limits) && 'nvidia.com/gpu' in self.limits"
+              sampleSize:
+                description: |-
+                  Of more requests than this with one label, a sample is kept; 100,000 by default. It may hold
+                  1 KB for each.
+                format: int32
+                maximum: 2147483647
+                minimum: 1000.0
+                nullable: true
+                type: integer
+              serviceAccountName:
+                description: |-
+                  The service account whose cloud identity the pods use; they get no Kubernetes token. It
+                  must be on the operator's allow-list. By default, that of the resource this one reads.
+                maxLength: 253
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                  rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+              shards:
+                description: >-
+                  How many pods read the files at once; 1 by default. The result is the same for
+                  any number.
+                format: int64
+                maximum: 100.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              sources:
+                description: The traffic. The format of each file is recognised from its content.
+                items:
+                  description: A file of requests, or a folder of such files.
+                  properties:
+                    columns:
+                      description: >-
+                        Which column of a table, or key of a JSON log, holds which field. The usual
+                        names need none.
+                      items:
+                        description: The column of a table, or key of a JSON log, that holds one field of a request.
+                        properties:
+                          column:
+                            description: The column's name. Nested keys are joined with dots.
+                            maxLength: 256
+                            type: string
+                          field:
+                            description: |-
+                              `method`, `url`, `query`, `body`, `headers`, `label`, `attack`, `status`, `time`, `client`,
+                              `header:` and a name, or `ignore`.
+                            maxLength: 128
+                            type: string
+                        required:
+                        - column
+                        - field
+                        type: object
+                      maxItems: 64
+                      type: array
+                    label:
+                      description: >-
+                        The label of every request in the source. Without it, each request must carry
+                        its own.
+                      enum:
+                      - benign
+                      - malicious
+                      - null
+                      nullable: true
+                      type: string
+                    logFormat:
+                      description: "For a log whose layout is not recognised: nginx's `log_format` or Apache's `LogFormat`."
+                      maxLength: 4096
+                      nullable: true
+                      type: string
+                    storage:
+                      description: How to reach this source, if not as `spec.storage` says.
+                      nullable: true
+                      properties:
+                        caCertificate:
+                          description: >-
+                            PEM certificates to trust besides the system's, for an endpoint with a private
+                            CA.
+                          maxLength: 16384
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: paste the certificate as PEM text, from -----BEGIN CERTIFICATE----- on
+                            rule: self.matches(r'-----BEGIN CERTIFICATE-----')
+                        endpoint:
+                          description: "The store's address, if it is not the cloud provider's own: `http://minio:9000`."
+                          maxLength: 1024
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use http://HOST:PORT or https://HOST:PORT, and put credentials in secretRef
+                            rule: self.matches(r'^https?://[^@?#\s]+$')
+                        region:
+                          description: The bucket's region, for S3.
+                          maxLength: 64
+                          nullable: true
+                          type: string
+                        secretRef:
+                          description: |-
+                            A Secret whose keys are the provider's usual variables, such as `AWS_ACCESS_KEY_ID`.
+                            Without it, pods use the cloud identity of their service account.
+                          nullable: true
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                                rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                      type: object
+                    url:
+                      description: |-
+                        An object, prefix or pattern (`s3://traffic/access*`), an https URL, a path in `volumeClaim`, or
+                        `builtin:sample` for synthetic traffic. `parapet run` also takes a local path.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use s3://, gs://, az:// or https:// without credentials, builtin:sample, or a
+                          path
+                        rule: >-
+                          self.matches(r'^(((s3|gs|az|https)://[\w.-]+(:[0-9]+)?|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?|builtin:sample|(file://)?[^:]+)$')
                     volumeClaim:
                       description: |-
                         A persistent volume claim that holds the path in `url`. It is mounted read-only, and user
@@ -969,7 +1130,8 @@ spec:
                     - message: >-
                         use s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without
                         credentials
-                      rule: self.matches(r'^(s3|gs|az)://[\w.-]+(/[^?#]*)?$')
+                      rule: >-
+                        self.matches(r'^((s3|gs|az)://[\w.-]+|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?$')
                 required:
                 - url
                 type: object
@@ -1028,10 +1190,21 @@ spec:
                 minimum: 10.0
                 nullable: true
                 type: integer
+              window:
+                description: |-
+                  Read only the requests of this last stretch of time, such as `14d` or `36h`. A request
+                  whose log gives no time has that of its file.
+                maxLength: 6
+                nullable: true
+                pattern: ^[1-9][0-9]{0,4}[dh]$
+                type: string
             required:
             - sources
             - storage
             type: object
+            x-kubernetes-validations:
+            - message: with refreshAt, leave refreshInterval out or make it at least 24h
+              rule: "!has(self.refreshAt) || !has(self.refreshInterval) || duration(self.refreshInterval) >= duration('24h')"
           status:
             default:
               observedGeneration: -1
@@ -1211,7 +1384,7 @@ spec:
                     description: Whether the result came from the store and was not computed again.
                     type: boolean
                   step:
-                    description: "The current step: Lookup, Build, or for shards Prepare, Generate and Merge."
+                    description: "The current step: Lookup, Build, Gate, or for shards Prepare, Generate and Merge."
                     type: string
                 required:
                 - failures
@@ -1230,13 +1403,25 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  cases:
+                    default: 0
+                    description: Checked requests, which are among those in the training part.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                   malicious:
                     description: Those labelled malicious.
                     format: int64
                     minimum: 0.0
                     type: integer
+                  read:
+                    default: 0
+                    description: The requests that were read. Past `sampleSize`, the rows are a sample of them.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                   rows:
-                    description: All requests.
+                    description: All requests that were kept.
                     format: int64
                     minimum: 0.0
                     type: integer

@@ -710,8 +710,9 @@ spec:
                 type: object
               gate:
                 description: |-
-                  What a model must reach on the Dataset's test part to be served. Without a gate, the first
-                  model passes and a later one must not be clearly worse than the last good one.
+                  Bounds that a model must meet on the Dataset's test part. They add to the usual gate, which
+                  refuses a model that gets a case wrong, is clearly over its false-positive budget, or is
+                  clearly worse than the last good one. `gate: {}` passes every model.
                 nullable: true
                 properties:
                   maxFalsePositiveRate:
@@ -921,21 +922,35 @@ spec:
                 description: How to train it. What is left out follows the preset and the amount of data.
                 properties:
                   batchSize:
-                    description: Requests in each step. The default is 32.
+                    description: >-
+                      Examples in each step. The default is 64 pieces, or 32 requests for a model
+                      that reads them whole.
                     format: int32
                     maximum: 2147483647
                     minimum: 1.0
                     nullable: true
                     type: integer
                   epochs:
-                    description: >-
-                      Passes over the training part. By default, more for little data and fewer for
-                      much.
+                    description: Rounds of training. By default, more for little data and fewer for much.
                     format: int32
                     maximum: 2147483647
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  from:
+                    description: |-
+                      What training starts from: a bundle's folder or store URL, `builtin`, or `none` for random
+                      weights. By default `builtin`, if the model has the default architecture.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                  graft:
+                    description: Labelled requests whose attack values are planted beside Parapet's own.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 16
+                    type: array
                   learningRate:
                     description: The highest learning rate, reached after the warm-up.
                     format: double
@@ -952,8 +967,8 @@ spec:
                     type: integer
                   targetFalsePositiveRate:
                     description: |-
-                      Flag at most this fraction of the benign validation requests, instead of choosing the
-                      threshold by F1. Ood always has a target, by default 0.02.
+                      The fraction of ordinary requests that may be flagged: by default 0.001, and 0.02 for Ood. It
+                      can raise the threshold, but not lower it under a safe floor.
                     format: double
                     maximum: 1.0
                     minimum: 0.0
@@ -1157,7 +1172,7 @@ spec:
                     description: Whether the result came from the store and was not computed again.
                     type: boolean
                   step:
-                    description: "The current step: Lookup, Build, or for shards Prepare, Generate and Merge."
+                    description: "The current step: Lookup, Build, Gate, or for shards Prepare, Generate and Merge."
                     type: string
                 required:
                 - failures

@@ -284,6 +284,40 @@ fn the_detector_is_served_with_a_request_to_try() {
 }
 
 #[test]
+fn a_source_with_a_store_of_its_own_is_never_sent_the_datasets_keys() {
+    let (folder, store) = (
+        Folder::new(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let source = format!(
+        "[{{url: 's3://logs/a', storage: {{endpoint: 'http://{}'}}}}]",
+        store.local_addr().unwrap()
+    );
+    folder.write(
+        "pipeline.yaml",
+        &PIPELINE.replace("[{url: traffic.jsonl, volumeClaim: {name: logs}}]", &source),
+    );
+    let mut command = folder.command("run -f pipeline.yaml --no-serve");
+    // Unsigned, so that no cloud identity is looked for.
+    command.envs([
+        ("AWS_ACCESS_KEY_ID", "DATASETKEY"),
+        ("AWS_SECRET_ACCESS_KEY", "a"),
+        ("SOURCE_0_AWS_SKIP_SIGNATURE", "true"),
+    ]);
+    let mut run = command.spawn().unwrap();
+    let head: Vec<_> = BufReader::new(store.accept().unwrap().0)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert!(
+        head[0].contains("/logs/a") && !head.concat().contains("DATASETKEY"),
+        "{head:?}"
+    );
+}
+
+#[test]
 fn mistakes_are_found_before_anything_runs() {
     let folder = Folder::new();
     for (right, wrong, message) in [

@@ -49,9 +49,9 @@ def time_pytorch(model: Wadbert, job: Json, size: int) -> dict[str, float]:
 
         def run() -> None:
             for inputs, labels in batches:
-                with torch.autocast(device, torch.bfloat16, autocast):
-                    with torch.inference_mode(not learning):
-                        votes = model(*inputs)
+                precision = torch.autocast(device, torch.bfloat16, autocast)
+                with precision, torch.inference_mode(not learning):
+                    votes = model(*inputs)
                 if learning:
                     take_step(model, optimizer, loss_of(votes, labels))
                 else:

@@ -8,7 +8,7 @@ A request is a dict with `malicious` and, for each channel, a list of pieces. A 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, batched, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -122,7 +122,8 @@ class Channel(nn.Module):
     def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Each request's features, and which of them are padding."""
         ids, places, members, *rest = inputs
-        buckets = [Bucket(*fields) for fields in batched(rest, len(Bucket._fields))]
+        size = len(Bucket._fields)
+        buckets = [Bucket(*rest[start : start + size]) for start in range(0, len(rest), size)]
         characters = self.projection(torch.cat([self.from_characters(b) for b in buckets]))
         x = self.norm(self.dropout(self.tokens(ids)) + self.positions(places) + characters)
         for block in self.blocks[:-1]:
@@ -175,7 +176,7 @@ class Wadbert(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         """Each request's logits for an attack: one, or one for each piece under max pooling."""
         votes = []
-        halves = batched(inputs, len(inputs) // 2)
+        halves = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
         for channel, own in zip(self.channels.values(), halves, strict=True):
             features, padding = channel(own)
             if self.mean:

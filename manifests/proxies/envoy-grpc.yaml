@@ -17,8 +17,17 @@ static_resources:
                       # Above max_request_bytes, or Envoy answers a body over 1 MiB with 413.
                       request_body_buffer_limit: 35651584
                       routes:
+                        # Name the paths whose requests stream here, and in proxies.streamedPaths. Their bodies are
+                        # not judged. The pattern admits no dot segment and no escape.
+                        - match: {safe_regex: {regex: '/your-stream/[\w/-]*'}}
+                          route: {cluster: app, timeout: 0s}
+                          typed_per_filter_config:
+                            envoy.filters.http.ext_authz:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                              check_settings: {disable_request_body_buffering: true}
+                        # Any other request is held until its body ends, or gets 408 if that stalls.
                         - match: {prefix: /}
-                          route: {cluster: app}
+                          route: {cluster: app, idle_timeout: 60s}
                 http_filters:
                   # While the detector is down, a client must not pass its own verdict on.
                   - name: envoy.filters.http.header_mutation

@@ -8,6 +8,13 @@ spec:
   parentRefs:
     - name: gateway
   rules:
+    # Name the paths whose requests stream here, and in the detector's proxies.streamedPaths.
+    - matches: [{path: {type: PathPrefix, value: /your-stream}}]
+      filters:
+        - type: ExternalAuth
+          externalAuth: {protocol: GRPC, backendRef: {name: shop, port: 8081}, grpc: {}}
+      backendRefs:
+        - {name: app, port: 80}
     - filters:
         - type: ExternalAuth
           externalAuth:

@@ -8,7 +8,9 @@ spec:
     matchLabels: {app: app}
   action: CUSTOM
   provider: {name: parapet}
-  rules: [{}]
+  # Only the application's HTTP ports. Any other would get a TCP check, which cannot be answered.
+  rules:
+    - to: [{operation: {ports: ["8080"]}}]
 ---
 # While the detector is down, a client must not pass its own verdict on.
 apiVersion: networking.istio.io/v1alpha3
@@ -36,6 +38,20 @@ spec:
                 - remove: x-parapet-verdict
                 - remove: x-parapet-score
                 - remove: x-parapet-unjudged
+    # Name the paths whose requests stream here, and in the detector's proxies.streamedPaths.
+    - applyTo: HTTP_ROUTE
+      match:
+        context: SIDECAR_INBOUND
+        routeConfiguration: {portNumber: 8080}
+      patch:
+        operation: INSERT_FIRST
+        value:
+          match: {safe_regex: {regex: '/your-stream/[\w/-]*'}}
+          route: {cluster: inbound|8080||, timeout: 0s}
+          typed_per_filter_config:
+            envoy.filters.http.ext_authz:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+              check_settings: {disable_request_body_buffering: true}
 ---
 # Istio takes a port's protocol from its Service, and the detector's own Service says HTTP/1.
 apiVersion: v1

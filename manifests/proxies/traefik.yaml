@@ -6,7 +6,17 @@ http:
       rule: PathPrefix(`/`)
       middlewares: [parapet]
       service: app
+    # Name the paths whose requests stream here. Their bodies are not judged.
+    streams:
+      rule: PathRegexp(`^/your-stream/[\w/-]*$`)
+      middlewares: [parapet-streams]
+      service: app
   middlewares:
+    parapet-streams:
+      forwardAuth:
+        address: http://shop:8081/traefik
+        trustForwardHeader: false
+        authResponseHeaders: [X-Parapet-Verdict, X-Parapet-Score, X-Parapet-Unjudged]
     parapet:
       forwardAuth:
         address: http://shop:8081/traefik

@@ -74,4 +74,6 @@ def record(work: Path, state: Path, traffic: Traffic) -> None:
                     api.call("PUT", "/api/contents/notes.txt", document)
         for data in [*settings(), *identifiers()]:
             if isinstance(data, dict) and not DOUBTFUL.search(json.dumps(data)):
-                api.call("PUT", "/lab/api/workspaces/notes", {"data": data, "metadata": {"id": "notes"}})
+                api.call(
+                    "PUT", "/lab/api/workspaces/notes", {"data": data, "metadata": {"id": "notes"}}
+                )

@@ -55,8 +55,12 @@ pub struct DatasetSpec {
     pub split: SplitSettings,
     #[serde(flatten)]
     pub screening: Screening,
-    /// How often to read the sources again, such as `30m` or `24h`. Only changed content makes the
-    /// resources downstream run. By default the sources are read once.
+    /// How many pods read the files at once; 1 by default. The result is the same for any number.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shards: Option<u32>,
+    /// How often to read the sources again, such as `30m` or `24h`. Only new and changed files are read, and
+    /// only changed content makes the resources downstream run. By default the sources are read once.
     #[schemars(length(max = 16), transform = &rules::INTERVAL)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refresh_interval: Option<String>,
@@ -74,7 +78,7 @@ pub struct DatasetSpec {
 #[schemars(transform = &rules::PATH_IN_CLAIM)]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
-    /// An object or prefix (`s3://traffic/normal/`), an https URL, a path in `volumeClaim`, or
+    /// An object, prefix or pattern (`s3://traffic/access*`), an https URL, a path in `volumeClaim`, or
     /// `builtin:sample` for synthetic traffic. `parapet run` also takes a local path.
     #[schemars(length(max = 1024), transform = &rules::SOURCE_URL)]
     pub url: String,
@@ -85,6 +89,10 @@ pub struct Source {
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<ColumnMapping>,
+    /// For a log whose layout is not recognised: nginx's `log_format` or Apache's `LogFormat`.
+    #[schemars(length(max = 4096))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_format: Option<String>,
     /// How to reach this source, if not as `spec.storage` says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Connection>,
@@ -92,6 +100,9 @@ pub struct Source {
     /// 65532 must be able to read the files. `parapet run` reads the path from its own folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_claim: Option<Reference>,
+    /// Under `parapet run`, whether the environment's keys are meant for this source's store.
+    #[serde(skip)]
+    pub shares_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -105,7 +116,10 @@ pub enum SourceLabel {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DatasetSummary {
-    /// All requests.
+    /// The requests that were read. Past `sampleSize`, the rows are a sample of them.
+    #[serde(default)]
+    pub read: u64,
+    /// All requests that were kept.
     pub rows: u64,
     /// Those labelled benign.
     pub benign: u64,
@@ -138,6 +152,14 @@ pub struct IngestWork {
     pub cases: Vec<Source>,
     pub split: SplitSettings,
     pub screening: Screening,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shards: Option<u32>,
+}
+
+impl IngestWork {
+    pub fn shards(&self) -> u32 {
+        self.shards.unwrap_or(1)
+    }
 }
 
 impl Batch for Dataset {
@@ -159,6 +181,7 @@ impl Batch for Dataset {
             cases: self.spec.cases.clone(),
             split: self.spec.split,
             screening: self.spec.screening,
+            shards: self.spec.shards,
         };
         Some(Task::new(self, &self.spec.storage, Work::Ingest(work)))
     }

@@ -68,6 +68,9 @@ pub struct DetectorDeploymentSpec {
     /// What proxies tell the detector, and what they are told of requests that it cannot see whole.
     #[serde(default)]
     pub proxies: ProxySettings,
+    /// Serves the port `check` over TLS. A renewed Secret is taken up without new pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
     /// Stores each flagged or unread request, with stand-ins for its secrets, for `parapet review`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub events: Option<Events>,
@@ -87,6 +90,17 @@ pub struct DetectorDeploymentSpec {
     pub suspend: bool,
     #[serde(flatten)]
     pub pod: PodSettings,
+}
+
+/// The certificates of the port that proxies ask.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    /// A Secret with `tls.crt` and `tls.key`, as cert-manager writes it.
+    pub secret_ref: Reference,
+    /// A Secret with `ca.crt`. Only clients with a certificate that it has signed may then connect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_ca_secret_ref: Option<Reference>,
 }
 
 /// Where events go.

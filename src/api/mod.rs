@@ -36,7 +36,7 @@ pub use dataset::{Dataset, DatasetSpec, DatasetSummary, IngestWork, Source, Sour
 pub use definitions::{definitions, to_yaml};
 pub use detector_deployment::{
     Autoscaling, DetectorDeployment, DetectorDeploymentSpec, DetectorDeploymentStatus, Events,
-    ModelSource, ServedModel,
+    ModelSource, ServedModel, Tls,
 };
 pub use manifest::Manifest;
 pub use pod::{GPU, PodSettings};

@@ -23,18 +23,22 @@ enum Test {
 
 pub static BUCKET_URL: Rule = Rule {
     message: "use s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without credentials",
-    test: Test::Matches(r"^(s3|gs|az)://[\w.-]+(/[^?#]*)?$"),
+    test: Test::Matches(
+        r"^((s3|gs|az)://[\w.-]+|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?$",
+    ),
 };
 
 pub static MODEL_URL: Rule = Rule {
     message: "use builtin, or s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without credentials",
-    test: Test::Matches(r"^(builtin|(s3|gs|az)://[\w.-]+(/[^?#]*)?)$"),
+    test: Test::Matches(
+        r"^(builtin|((s3|gs|az)://[\w.-]+|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?)$",
+    ),
 };
 
 pub static SOURCE_URL: Rule = Rule {
     message: "use s3://, gs://, az:// or https:// without credentials, builtin:sample, or a path",
     test: Test::Matches(
-        r"^((s3|gs|az|https)://[\w.-]+(:[0-9]+)?(/[^?#]*)?|builtin:sample|(file://)?[^:]+)$",
+        r"^(((s3|gs|az|https)://[\w.-]+(:[0-9]+)?|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?|builtin:sample|(file://)?[^:]+)$",
     ),
 };
 

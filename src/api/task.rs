@@ -46,7 +46,7 @@ pub enum Step {
     Lookup,
     /// Trains the generator that all shards use.
     Prepare,
-    /// Generates one shard in each pod.
+    /// Generates or reads one shard in each pod.
     Generate,
     /// Joins the shards. Needs no GPU.
     Merge,
@@ -129,9 +129,19 @@ impl Task {
 }
 
 impl Work {
+    /// The pods of [`Step::Generate`].
+    pub fn shards(&self) -> u32 {
+        match self {
+            Self::Ingest(work) => work.shards(),
+            Self::Augment(work) => work.shards,
+            Self::Train(_) => 1,
+        }
+    }
+
     /// The Jobs of a run on a cluster, in order.
     pub fn steps(&self) -> &'static [Step] {
         match self {
+            Self::Ingest(work) if work.shards() > 1 => &[Step::Generate, Step::Merge],
             Self::Ingest(_) => &[Step::Build],
             Self::Augment(work) if work.shards > 1 => {
                 &[Step::Lookup, Step::Prepare, Step::Generate, Step::Merge]

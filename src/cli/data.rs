@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use crate::dataset::{self, Counts, Label, Record, Source};
+use crate::dataset::{self, Counts, Label, Options, Record, Screened, Source};
 use crate::progress::Progress;
 use crate::settings::{ColumnMapping, Screening, SplitSettings};
 
 #[derive(clap::Args)]
 pub struct Data {
-    /// Files, folders or URLs of access logs, JSON, HAR, raw HTTP, CSV or Parquet, plain or
+    /// Files, folders, patterns or URLs of access logs, JSON, HAR, raw HTTP, CSV or Parquet, plain or
     /// compressed; `-` for standard input; `builtin:sample` for synthetic sample traffic.
     #[arg(value_name = "DATA", required_unless_present_any = ["benign", "malicious"])]
     labelled: Vec<String>,
@@ -19,9 +19,13 @@ pub struct Data {
     #[arg(long, value_name = "DATA")]
     malicious: Vec<String>,
     /// The column that holds a field, where its name is not a usual one. The fields are method,
-    /// url, query, body, headers, label, attack, status and header:NAME.
+    /// url, query, body, headers, label, attack, status, time, client and header:NAME, or
+    /// ignore.
     #[arg(long = "column", value_name = "FIELD=COLUMN")]
     columns: Vec<ColumnMapping>,
+    /// For a log whose layout is not recognised: nginx's `log_format` or Apache's `LogFormat`.
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -56,7 +60,12 @@ impl Data {
             .into_iter()
             .flat_map(|(names, label)| names.iter().map(move |name| (name, label)));
         named
-            .map(|(name, label)| Ok(Source::open(name, label)?.with_columns(&self.columns)))
+            .map(|(name, label)| {
+                Ok(Source::open(name, label)?.with_options(Options {
+                    columns: self.columns.clone(),
+                    log_format: self.log_format.clone(),
+                }))
+            })
             .collect()
     }
 
@@ -67,9 +76,10 @@ impl Data {
         seed: u32,
         progress: &Progress,
     ) -> Result<Vec<Record>> {
-        let (mut records, _) = dataset::read_screened(&self.sources()?, screening, progress)?;
-        dataset::split(&mut records, &SplitSettings::without_test(seed.into()));
-        tracing::info!("read {}", Counts::of(&records));
+        let split = SplitSettings::without_test(seed.into());
+        let Screened { records, read, .. } =
+            dataset::read_screened(&self.sources()?, screening, &split, progress)?;
+        tracing::info!("read {read} requests, and kept {}", Counts::of(&records));
         Ok(records)
     }
 }

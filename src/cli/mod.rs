@@ -2,6 +2,7 @@
 
 mod augment;
 mod compare;
+mod convert;
 mod crds;
 mod data;
 mod eval;
@@ -40,6 +41,8 @@ enum Command {
     Init(init::Init),
     /// Run a manifest's resources on this machine, without a cluster.
     Run(run::Run),
+    /// Print requests as native records, to show how a file is read.
+    Convert(convert::Convert),
     /// Write the given requests and new ones made from them.
     Augment(augment::Augment),
     /// Train a detector, and write its bundle and report.
@@ -80,6 +83,7 @@ impl Command {
             Self::Augment(command) => command.run().await,
             Self::Train(command) => command.run().await,
             Self::Eval(command) => command.run().await,
+            Self::Convert(command) => command.run().await,
             Self::Compare(command) => command.run().await,
             Self::Review(command) => command.run().await,
             Self::History(command) => command.run().await,

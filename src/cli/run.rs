@@ -130,10 +130,11 @@ impl Run {
         if let Work::Ingest(work) = &mut task.work {
             for source in work.sources.iter_mut().chain(&mut work.cases) {
                 source.volume_claim = None;
-                source
+                let own = source
                     .storage
-                    .get_or_insert_with(|| bucket.connection.clone())
-                    .secret_ref = None;
+                    .get_or_insert_with(|| bucket.connection.clone());
+                // Another server is not sent what may be the Dataset's keys.
+                source.shares_keys = own.endpoint == bucket.connection.endpoint;
             }
         }
         task
@@ -149,6 +150,11 @@ impl Run {
             model.context("the detector has no model, as its TrainingJob was skipped")
         };
         let spec = &detector.spec;
+        if spec.tls.is_some() {
+            tracing::warn!(
+                "there are no Secrets here, so spec.tls is left out; `parapet serve --check-tls` takes files"
+            );
+        }
         let shadow = spec.shadow.as_ref().map(resolve).transpose()?;
         let mut command = vec![
             "parapet".into(),

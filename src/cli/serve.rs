@@ -11,7 +11,7 @@ use super::model::Model;
 use super::{signal, terminal};
 use crate::api::Reason;
 use crate::pipeline;
-use crate::serve::Server;
+use crate::serve::{Server, TlsFiles};
 use crate::settings::{EventSettings, Mode, Policy, ProxySettings, Sampling};
 
 /// Connections that may wait to be accepted, as when a proxy opens its pool at once.
@@ -48,6 +48,8 @@ pub struct Serve {
     sampling: Option<Sampling>,
     #[command(flatten)]
     events: Option<EventSettings>,
+    #[command(flatten)]
+    tls: Option<TlsFiles>,
     /// While this file reads `true`, nothing is blocked. It is read four times a second.
     #[arg(long, value_name = "FILE", help_heading = "Policy")]
     monitor_file: Option<PathBuf>,
@@ -139,8 +141,11 @@ impl Serve {
         let example = format!(
             r#"curl http://{api_address}/v1/detect -d '{{"method": "GET", "url": "/item?id=1%27+or+1%3D1--"}}'"#
         );
-        let [api_url, check_url] =
-            [api_address, check_address].map(|address| format!("http://{address}"));
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let (api_url, check_url) = (
+            format!("http://{api_address}"),
+            format!("{scheme}://{check_address}"),
+        );
         let model = detector.digest();
         terminal::greet(
             &format!(
@@ -157,6 +162,7 @@ impl Serve {
             proxies,
             sampling,
             events,
+            tls: self.tls,
         }
         .run(api, check, operator, stop)
         .await

@@ -48,11 +48,7 @@ pub(super) struct Profiler {
 }
 
 impl Profiler {
-    pub fn begin_source(&mut self) {
-        self.rows_by_source.push([0, 0]);
-    }
-
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &Record, source: usize) {
         if record.origin.is_some() {
             return;
         }
@@ -61,9 +57,9 @@ impl Profiler {
         self.fingerprints
             .push(hasher.hash_one(&record.request) << 1 | label as u64);
         self.rows[label] += 1;
-        if let Some(rows) = self.rows_by_source.last_mut() {
-            rows[label] += 1;
-        }
+        self.rows_by_source
+            .resize(self.rows_by_source.len().max(source + 1), [0, 0]);
+        self.rows_by_source[source][label] += 1;
         // Reservoir sampling.
         let sample = &mut self.samples[label];
         if sample.len() < HEADER_SAMPLE {

@@ -1,6 +1,7 @@
 //! One row of a dataset.
 
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 
 use jiff::Timestamp;
 use serde::de::{Error, Visitor};
@@ -33,6 +34,41 @@ pub struct Record {
     pub case: Option<Box<Case>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,
+    #[serde(skip)]
+    pub seen: Seen,
+}
+
+/// When a log says that a request came, and from whom. It guides sampling, and is no part of a dataset.
+#[derive(Clone, Copy, Debug, Default, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    /// Seconds since 1970.
+    pub time: Option<i64>,
+    /// A digest so short that many addresses share it.
+    pub client: Option<u16>,
+}
+
+impl Seen {
+    /// Takes an address, with or without a port.
+    pub fn set_client(&mut self, text: &str) {
+        let address = text
+            .parse()
+            .ok()
+            .or_else(|| text.parse::<SocketAddr>().ok().map(|socket| socket.ip()));
+        self.client = address
+            .map(|address| match address {
+                IpAddr::V4(address) => u64::from(address.to_bits()),
+                // One client has a whole /64.
+                IpAddr::V6(address) => (address.to_bits() >> 64) as u64,
+            })
+            .map(|bits| (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16);
+    }
+}
+
+/// Records are equal whatever their logs said of them.
+impl PartialEq for Seen {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Record {
@@ -85,6 +121,7 @@ impl Record {
             }),
             case: None,
             split: self.split,
+            seen: Seen::default(),
         }
     }
 }
@@ -186,6 +223,7 @@ impl From<Row> for Record {
             origin: row.origin,
             case: row.case,
             split: row.split,
+            seen: Seen::default(),
         }
     }
 }

@@ -1,133 +1,120 @@
-//! The way in for traffic that will be stored or learned from.
-
-use std::io::{BufReader, BufWriter, IntoInnerError, Seek};
+//! From a sample of traffic to the records that are stored or learned from.
 
 use anyhow::Result;
-use rayon::prelude::*;
+use foldhash::HashMap;
 
+use super::gather::Gathered;
 use super::profile::{Profile, Profiler};
-use super::source::check_found;
-use super::suspects::{Doubt, Sieve};
-use super::{Label, Labels, Record, Source, write_json_lines};
+use super::suspects::Sieve;
+use super::{Label, Record, Source, Split, split};
 use crate::progress::Progress;
-use crate::redact::replace_secrets;
-use crate::settings::Screening;
-use crate::temporary::TemporaryFile;
+use crate::settings::{Screening, SplitSettings};
 
-/// Requests are examined in portions of up to this many, or this many bytes.
+/// Requests that are examined at once.
 const PORTION: usize = 1024;
-const PORTION_BYTES: usize = 4 << 20;
+/// No client has more rows in the training part than this, or than the one that ranks here. Where a
+/// log names fewer clients, they are likely a load balancer's addresses.
+const MOST_FOR_A_CLIENT: usize = 2000;
+const RANK_OF_A_BUSY_CLIENT: usize = 20;
 
-/// All records of these sources, screened. Blocks like [`Source::for_each`].
-pub fn read_screened(
-    sources: &[Source],
-    screening: Screening,
-    progress: &Progress,
-) -> Result<(Vec<Record>, Profile)> {
-    let mut records = Vec::new();
-    let profile = screen(sources, screening, progress, |record| {
-        records.push(record);
-        Ok(())
-    })?;
-    Ok((records, profile))
+pub struct Screened {
+    /// Each has its part.
+    pub records: Vec<Record>,
+    pub profile: Profile,
+    /// The requests that they were drawn from.
+    pub read: u64,
 }
 
-/// Replaces secrets, sets suspected attacks aside, and hands on the rest. Logs what it warns of.
-pub(super) fn screen(
+/// Sets suspected attacks aside and splits the rest. Logs what it warns of.
+pub fn screen(
+    gathered: Gathered,
     sources: &[Source],
     screening: Screening,
+    settings: &SplitSettings,
     progress: &Progress,
-    visit: impl FnMut(Record) -> Result<()>,
-) -> Result<Profile> {
-    progress.begin("reading", 0);
-    let mut screen = Screen {
-        screening,
-        visit,
-        profiler: Profiler::default(),
-        sieve: Sieve::new()?,
-        doubtful: BufWriter::new(TemporaryFile::new()?),
+) -> Result<Screened> {
+    let read = gathered.sample.read;
+    let rows = gathered.sample.into_rows();
+    progress.begin("screening", rows.len() as u64);
+    let is_unchecked = |source: u32| {
+        sources[source as usize].label == Some(Label::Benign) && !screening.keep_suspects
     };
-    let (mut skipped, mut found) = (Vec::new(), 0);
-    for source in sources {
-        screen.profiler.begin_source();
-        let is_unchecked = source.label == Some(Label::Benign) && !screening.keep_suspects;
-        let (mut portion, mut bytes) = (Vec::new(), 0);
-        skipped.extend(source.for_each(Labels::Required, |record, at| {
-            progress.check()?;
-            progress.advance(1);
-            found += 1;
-            bytes += record.request.size();
-            portion.push((record, at.to_string()));
-            if portion.len() == PORTION || bytes >= PORTION_BYTES {
-                bytes = 0;
-                screen.take(std::mem::take(&mut portion), is_unchecked)?;
-            }
-            Ok(())
-        })?);
-        screen.take(portion, is_unchecked)?;
+    let (mut sieve, mut doubts) = (Sieve::new()?, Vec::new());
+    for portion in rows.chunks(PORTION) {
+        let unchecked = portion.iter().filter(|(row, _)| is_unchecked(row.order.0));
+        doubts.extend(sieve.examine(&unchecked.map(|(row, _)| &row.record).collect::<Vec<_>>())?);
+        progress.advance(portion.len() as u64);
+        progress.check()?;
     }
-    check_found(sources, found)?;
-    let mut profile = screen.finish()?;
+
+    let (mut profiler, mut doubts) = (Profiler::default(), doubts.into_iter());
+    let (mut records, mut rare, mut tickets) = (Vec::new(), Vec::new(), Vec::new());
+    for (row, is_rare) in rows {
+        let doubt = is_unchecked(row.order.0)
+            .then(|| doubts.next())
+            .flatten()
+            .flatten();
+        if doubt.is_some_and(|doubt| sieve.is_suspect(&doubt)) {
+            profiler.set_aside(row.record.request, row.place);
+            continue;
+        }
+        profiler.add(&row.record, row.order.0 as usize);
+        if is_rare {
+            // The threshold is set on the uniform sample alone.
+            rare.push(Record {
+                split: Some(Split::Train),
+                ..row.record
+            });
+        } else {
+            tickets.push(row.ticket);
+            records.push(row.record);
+        }
+    }
+    split(&mut records, settings);
+    limit_clients(&mut records, &tickets);
+    records.extend(rare);
+
+    let mut profile = profiler.finish();
     for warning in &profile.warnings {
         tracing::warn!("{warning}");
     }
-    profile.warnings.extend(skipped);
-    Ok(profile)
+    profile.warnings.extend(gathered.warnings);
+    Ok(Screened {
+        records,
+        profile,
+        read,
+    })
 }
 
-struct Screen<V> {
-    screening: Screening,
-    visit: V,
-    profiler: Profiler,
-    sieve: Sieve,
-    /// Each doubtful record with its place and the doubt, until all the traffic has been seen.
-    doubtful: BufWriter<TemporaryFile>,
-}
-
-impl<V: FnMut(Record) -> Result<()>> Screen<V> {
-    /// Takes records, each with its file and line.
-    fn take(&mut self, mut portion: Vec<(Record, String)>, is_unchecked: bool) -> Result<()> {
-        let unchecked = portion
-            .iter()
-            .map(|(record, _)| record)
-            .filter(|_| is_unchecked);
-        let mut doubts = self
-            .sieve
-            .examine(&unchecked.collect::<Vec<_>>())?
-            .into_iter();
-        if !self.screening.keep_secrets {
-            // A generated request is made of screened ones and of made-up values.
-            let originals = portion
-                .par_iter_mut()
-                .filter(|(record, _)| record.origin.is_none());
-            originals.for_each(|(record, _)| replace_secrets(&mut record.request));
-        }
-        for (record, place) in portion {
-            if let Some(doubt) = doubts.next().flatten() {
-                write_json_lines([(record, place, doubt)], &mut self.doubtful)?;
-            } else {
-                self.profiler.add(&record);
-                (self.visit)(record)?;
-            }
-        }
-        Ok(())
+/// Keeps a crawler or a monitor from making up the training part.
+fn limit_clients(records: &mut Vec<Record>, tickets: &[u64]) {
+    let client = |record: &Record| {
+        record
+            .seen
+            .client
+            .filter(|_| record.is_traffic() && record.split == Some(Split::Train))
+    };
+    let mut by_client = HashMap::<u16, Vec<u64>>::default();
+    for (record, &ticket) in records.iter().zip(tickets) {
+        client(record).inspect(|&client| by_client.entry(client).or_default().push(ticket));
     }
-
-    fn finish(mut self) -> Result<Profile> {
-        let mut doubtful = self
-            .doubtful
-            .into_inner()
-            .map_err(IntoInnerError::into_error)?;
-        doubtful.rewind()?;
-        for row in serde_json::Deserializer::from_reader(BufReader::new(doubtful)).into_iter() {
-            let (record, place, doubt): (Record, String, Doubt) = row?;
-            if self.sieve.is_suspect(&doubt) {
-                self.profiler.set_aside(record.request, place);
-            } else {
-                self.profiler.add(&record);
-                (self.visit)(record)?;
-            }
-        }
-        Ok(self.profiler.finish())
+    let mut counts: Vec<_> = by_client.values().map(Vec::len).collect();
+    counts.sort_unstable();
+    let Some(most) = counts
+        .iter()
+        .nth_back(RANK_OF_A_BUSY_CLIENT - 1)
+        .map(|&busy| busy.max(MOST_FOR_A_CLIENT))
+    else {
+        return;
+    };
+    for tickets in by_client.values_mut() {
+        tickets.sort_unstable();
     }
+    let mut tickets = tickets.iter();
+    records.retain(|record| {
+        let ticket = tickets.next();
+        client(record)
+            .and_then(|client| by_client[&client].get(most))
+            .is_none_or(|ceiling| ticket < Some(ceiling))
+    });
 }

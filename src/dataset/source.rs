@@ -3,15 +3,15 @@
 use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use tokio::runtime::Handle;
-use tokio_util::io::SyncIoBridge;
 use url::Url;
 
-use super::{Label, Position, Record, formats, synthetic, web};
+use super::formats::NotTraffic;
+use super::{Label, Options, Position, Record, formats, synthetic};
 use crate::progress::{Progress, Stopped};
 use crate::redact::masked_address;
-use crate::settings::ColumnMapping;
-use crate::store::{self, Access, Location};
+use crate::store::{self, Access, Entry, Location};
 use crate::{invalid, temporary};
 
 /// Folders that a detector or a reviewer fills, and that are therefore missing on the first day.
@@ -29,13 +29,17 @@ pub enum Labels {
 pub struct Source {
     place: Place,
     pub(super) label: Option<Label>,
-    columns: Vec<ColumnMapping>,
+    pub(super) options: Options,
     may_be_empty: bool,
+    /// As the user wrote it, without credentials.
+    name: String,
 }
 
 #[derive(Clone, Debug)]
 enum Place {
     Stored(Location),
+    /// A folder, and what the paths below it must match.
+    Matching(Location, Regex),
     Web(Url),
     StandardInput,
     Sample,
@@ -61,6 +65,19 @@ impl Source {
                     invalid::settings(format!("a source's web address is not valid: {error}"))
                 })?)
             }
+            _ if name.contains('*') && !std::path::Path::new(name).exists() => {
+                let (folder, pattern) = name.split_at(
+                    name[..name.find('*').unwrap_or_default()]
+                        .rfind('/')
+                        .map_or(0, |at| at + 1),
+                );
+                let pattern = regex::escape(pattern.trim_end_matches('/'))
+                    .replace(r"\*\*/", "(.*/)?")
+                    .replace(r"\*", "[^/]*");
+                let folder =
+                    Location::open_with(if folder.is_empty() { "./" } else { folder }, access)?;
+                Place::Matching(folder, Regex::new(&format!("^{pattern}(/|$)"))?)
+            }
             _ => Place::Stored(Location::open_with(name, access)?),
         };
         let folder = name
@@ -71,18 +88,16 @@ impl Source {
         let is_folder = matches!(&place, Place::Stored(location) if location.local_path().is_some_and(|path| path.is_dir()));
         Ok(Self {
             may_be_empty: is_folder || FILLED_LATER.contains(&folder),
+            name: masked_address(name),
             place,
             label,
-            columns: Vec::new(),
+            options: Options::default(),
         })
     }
 
-    /// Says which columns hold which fields, where their names are not the usual ones.
-    pub fn with_columns(self, columns: &[ColumnMapping]) -> Self {
-        Self {
-            columns: columns.into(),
-            ..self
-        }
+    /// Says how its files are laid out, where that is not recognised.
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
     }
 
     /// Makes a missing or empty source a warning, where it would be an error.
@@ -102,7 +117,17 @@ impl Source {
         labels: Labels,
         visit: impl FnMut(Record, Position) -> Result<()>,
     ) -> Result<Vec<String>> {
-        self.read_files(labels, visit).map_err(|error| {
+        self.for_each_in(None, labels, visit)
+    }
+
+    /// The same for one of its [files](Source::files), or without one for all.
+    pub(super) fn for_each_in(
+        &self,
+        file: Option<&Entry>,
+        labels: Labels,
+        visit: impl FnMut(Record, Position) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        self.read_files(file, labels, visit).map_err(|error| {
             if error.chain().any(lies_outside_the_data) {
                 error
             } else {
@@ -113,6 +138,7 @@ impl Source {
 
     fn read_files(
         &self,
+        only: Option<&Entry>,
         labels: Labels,
         mut visit: impl FnMut(Record, Position) -> Result<()>,
     ) -> Result<Vec<String>> {
@@ -127,25 +153,30 @@ impl Source {
         };
         let mut warnings = Vec::new();
         let mut read_file = |name: String, input: &mut dyn io::Read| {
-            let warning = formats::read(&name, input, &self.columns, &mut visit)?;
+            let is_one_of_several = name != self.to_string();
+            let warning = match formats::read(&name, input, &self.options, &mut visit) {
+                Err(error) if is_one_of_several && error.is::<NotTraffic>() => {
+                    Some(format!("{name} was skipped, as it is not traffic"))
+                }
+                read => read?,
+            };
             warnings.extend(warning.inspect(|warning| tracing::warn!("{warning}")));
             anyhow::Ok(())
         };
         match &self.place {
-            Place::Stored(location) => {
+            Place::Stored(_) | Place::Matching(..) => {
                 let runtime = Handle::current();
-                let files = match runtime.block_on(location.objects()) {
-                    Err(store::Error::NotFound { .. }) if self.may_be_empty => Vec::new(),
-                    files => files?,
-                };
-                for file in files {
-                    read_file(file.to_string(), &mut runtime.block_on(file.reader())?)?;
+                for file in only.map_or_else(|| self.files(), |file| Ok(vec![file.clone()]))? {
+                    read_file(
+                        file.location.to_string(),
+                        &mut runtime.block_on(file.location.reader())?,
+                    )?;
                 }
             }
             Place::Web(url) => {
-                let download = Handle::current().block_on(web::download(url));
-                let download = download.with_context(|| format!("cannot download {self}"))?;
-                read_file(self.to_string(), &mut SyncIoBridge::new(download))?;
+                let download = Handle::current().block_on(store::download(url.clone(), None));
+                let mut download = download.with_context(|| format!("cannot download {self}"))?;
+                read_file(self.to_string(), &mut download)?;
             }
             Place::StandardInput => read_file(self.to_string(), &mut io::stdin())?,
             Place::Sample => {
@@ -154,13 +185,31 @@ impl Source {
                 }
             }
         }
-        if is_empty {
+        if is_empty && only.is_none_or(|file| file.location.to_string() == self.to_string()) {
             ensure!(self.may_be_empty, "{self} holds no requests");
             let warning = format!("{self} holds no requests yet");
             tracing::warn!("{warning}");
             warnings.push(warning);
         }
         Ok(warnings)
+    }
+
+    /// Its files in name order. None for a source that is not in a store. Blocks.
+    pub fn files(&self) -> Result<Vec<Entry>> {
+        let (folder, pattern) = match &self.place {
+            Place::Stored(location) => (location, None),
+            Place::Matching(folder, pattern) => (folder, Some(pattern)),
+            _ => return Ok(Vec::new()),
+        };
+        let mut files = Handle::current().block_on(folder.entries())?;
+        files.retain(|file| pattern.is_none_or(|pattern| pattern.is_match(&file.name)));
+        ensure!(
+            self.may_be_empty || !files.is_empty(),
+            store::Error::NotFound {
+                location: self.to_string()
+            }
+        );
+        Ok(files)
     }
 
     fn labelled(&self, mut record: Record, labels: Labels) -> Result<Record> {
@@ -182,6 +231,7 @@ impl Source {
 fn lies_outside_the_data(cause: &(dyn std::error::Error + 'static)) -> bool {
     if let Some(error) = cause.downcast_ref::<io::Error>() {
         return error.raw_os_error().is_some()
+            || error.kind() == io::ErrorKind::TimedOut
             || error
                 .get_ref()
                 .is_some_and(|inner| lies_outside_the_data(inner));
@@ -201,6 +251,7 @@ impl fmt::Display for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Place::Stored(location) => location.fmt(formatter),
+            Place::Matching(..) => formatter.write_str(&self.name),
             Place::Web(url) => formatter.write_str(&masked_address(url.as_str())),
             Place::StandardInput => formatter.write_str("standard input"),
             Place::Sample => formatter.write_str(Self::SAMPLE),

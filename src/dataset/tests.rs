@@ -89,12 +89,12 @@ fn errors_name_the_line_and_the_cause_but_quote_no_traffic() {
     let truncated = encode(numbered(50)).unwrap();
     for (content, expected) in [
         (
-            format!("{LINE}\n\n{{\"url\": \"/\"}}"),
-            "file, line 3: missing field `method`",
+            format!("{LINE}\n\n{{\"method\": \"GET\"}}"),
+            "file, line 3: the row has no URL",
         ),
         (
             format!("{LINE}\n\"secret\""),
-            "line 2: the line is not a JSON object",
+            "line 2: the line is in no known format",
         ),
         (
             LINE.replace("benign", "secret"),
@@ -152,23 +152,113 @@ fn a_source_labels_its_files_and_no_row_goes_without() {
     assert!(format!("{conflict:#}").contains("1.jsonl, line 1: the request is labelled benign"));
 }
 
-#[test]
-fn ingesting_equals_reading_and_splitting() {
-    let sources = [Source::open(Source::SAMPLE, None).unwrap()];
-    let settings = SplitSettings::default();
-    let ingested = ingest(
-        &sources,
-        &[],
-        Screening::default(),
-        &settings,
-        &Progress::default(),
+#[derive(Default)]
+struct Remembered(
+    std::sync::Mutex<BTreeMap<String, bytes::Bytes>>,
+    std::sync::atomic::AtomicUsize,
+);
+
+impl SampleCache for Remembered {
+    fn load(&self, key: &str) -> anyhow::Result<Option<bytes::Bytes>> {
+        Ok(self.0.lock().unwrap().get(key).cloned())
+    }
+
+    fn save(&self, key: &str, content: bytes::Bytes) -> anyhow::Result<()> {
+        self.1.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.0.lock().unwrap().insert(key.into(), content);
+        Ok(())
+    }
+}
+
+fn log_line(client: usize, days_ago: i64, url: &str) -> String {
+    let time = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days_ago);
+    format!(
+        "10.0.0.{client} - - [{}] \"GET {url} HTTP/1.1\" 200 1 \"-\" \"-\"\n",
+        time.strftime("%d/%b/%Y:%T %z")
     )
-    .unwrap();
-    let (mut records, _) =
-        read_screened(&sources, Screening::default(), &Progress::default()).unwrap();
-    split(&mut records, &settings);
-    assert_eq!(ingested.counts, Counts::of(&records));
-    assert_eq!(decode("stored", &ingested.content).unwrap(), records);
+}
+
+#[test]
+fn shards_and_refreshes_give_the_sample_of_one_reading_and_read_each_file_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |day: usize| {
+        let lines = (0..400 + day).map(|row| {
+            log_line(
+                row % 50,
+                day as i64,
+                &format!("/item/{day}?id={row}&token=hunter2"),
+            )
+        });
+        std::fs::write(
+            folder.path().join(day.to_string()),
+            lines.collect::<String>(),
+        )
+        .unwrap();
+    };
+    (1..10).for_each(write);
+    let sources = [Source::open(folder.path().to_str().unwrap(), Some(Label::Benign)).unwrap()];
+    let screening = Screening {
+        sample_size: Some(1000),
+        window: Some("7d".parse().unwrap()),
+        ..Screening::default()
+    };
+    let (cache, progress) = (Remembered::default(), Progress::default());
+    let records = |shards, cache: Option<&dyn SampleCache>| {
+        let gathering = Gathering::new(&sources, screening, &progress).unwrap();
+        (0..shards).for_each(|index| gathering.read_shard(index, shards, cache.unwrap()).unwrap());
+        screen(
+            gathering.merge(cache).unwrap(),
+            &sources,
+            screening,
+            &SplitSettings::default(),
+            &progress,
+        )
+        .unwrap()
+        .records
+    };
+    in_runtime(|| {
+        assert_eq!(records(3, Some(&cache)), records(0, None));
+        write(0);
+        let refreshed = records(0, Some(&cache));
+        assert_eq!(refreshed, records(0, None));
+        let days: std::collections::BTreeSet<_> = refreshed
+            .iter()
+            .map(|record| record.request.path())
+            .collect();
+        assert_eq!(
+            (refreshed.len(), days.len(), days.last()),
+            (1000, 8, Some(&"/item/7"))
+        );
+    });
+    assert_eq!(cache.1.into_inner(), 10);
+    let stored = cache
+        .0
+        .into_inner()
+        .unwrap()
+        .into_values()
+        .map(|content| zstd::decode_all(&content[..]).unwrap());
+    assert!(
+        !String::from_utf8(stored.flatten().collect())
+            .unwrap()
+            .contains("hunter2")
+    );
+}
+
+#[test]
+fn one_client_does_not_make_up_the_training_part_but_keeps_its_share_of_the_validation_part() {
+    let line = |row: usize| match row % 10 {
+        0 => log_line(row / 10 % 40, 0, &format!("/visitor?id={row}")),
+        _ => log_line(99, 0, &format!("/crawler?id={row}")),
+    };
+    let (records, _) = screened(&[((0..6000).map(line).collect(), Some(Label::Benign))]);
+    let crawled = |part| {
+        records
+            .iter()
+            .filter(|record| record.split == Some(part) && record.request.path() == "/crawler")
+            .count()
+    };
+    assert_eq!(crawled(Split::Train), 2000);
+    assert!((500..580).contains(&crawled(Split::Validation)));
 }
 
 /// The profile and the records of a source of each content and label.
@@ -180,7 +270,16 @@ fn screened(files: &[(String, Option<Label>)]) -> (Vec<Record>, Profile) {
         Source::open(path.to_str().unwrap(), *label).unwrap()
     };
     let sources: Vec<_> = files.iter().enumerate().map(open).collect();
-    in_runtime(|| read_screened(&sources, Screening::default(), &Progress::default())).unwrap()
+    let screened = in_runtime(|| {
+        read_screened(
+            &sources,
+            Screening::default(),
+            &SplitSettings::default(),
+            &Progress::default(),
+        )
+    })
+    .unwrap();
+    (screened.records, screened.profile)
 }
 
 fn table(rows: std::ops::Range<usize>, row: impl Fn(usize) -> String) -> String {
@@ -207,7 +306,7 @@ fn the_profile_warns_of_each_flaw_and_of_no_other() {
             with(&"/0,a,0\n".repeat(50)),
             Some("50 of 250 requests are duplicates"),
         ),
-        (with("total,,"), Some("line 202: the URL is neither")),
+        (with("total,,"), Some("line 202: the URL's column holds no")),
         (
             vec![(
                 table(0..60, |row| format!("/{row},a,{}", (row / 5).min(1))),

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::place::{covers_host, covers_path, may_cover_host, may_cover_path};
-use crate::settings::{Mode, ModeRule, Policy};
+use crate::settings::{Mode, ModeRule, Policy, ProxySettings};
 
 impl Policy {
     /// The mode of the most specific rule. One for Monitor must surely apply, and one for Enforce
@@ -36,6 +36,17 @@ impl Policy {
         client.is_some_and(|client| {
             networks.any(|network| network.0.contains(&client.to_canonical()))
         })
+    }
+}
+
+impl ProxySettings {
+    /// Whether a proxy may keep the body of a request for this path to itself.
+    pub fn allows_no_body(&self, path: &str) -> bool {
+        self.allow_bodyless
+            || self
+                .streamed_paths
+                .iter()
+                .any(|prefix| covers_path(prefix, path))
     }
 }
 

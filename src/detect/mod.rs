@@ -126,10 +126,10 @@ impl Detector {
             .map(|parsed| self.prepare(parsed))
             .collect();
         let scores = self.judge.score(&Vec::from_iter(&prepared))?;
-        let scored = (&prepared, &scores)
+        let pairs = (&prepared, &scores)
             .into_par_iter()
             .with_min_len(WORTH_A_THREAD);
-        Ok(scored
+        Ok(pairs
             .map(|(request, score)| {
                 self.verdict(request, score)
                     .with_every_parameter(&request.parsed, score)

@@ -118,9 +118,9 @@ pub struct AttackRecall {
 }
 
 impl Evaluation {
-    /// Holds a few bytes for each request, and no request. Blocks like [`Source::for_each`].
+    /// Holds only counts. Blocks like [`Source::for_each`].
     pub fn of(bundle: &Bundle, sources: &[Source], progress: &Progress) -> Result<Self> {
-        let (cache, mut scored) = (Cache::new(CACHE_BYTES), Vec::new());
+        let (cache, mut counts, mut unread) = (Cache::new(CACHE_BYTES), BTreeMap::new(), 0);
         let mut attacks = BTreeMap::<String, AttackRecall>::new();
         progress.begin("evaluating", 0);
         dataset::in_portions(sources, Labels::Required, |records, _| {
@@ -130,7 +130,10 @@ impl Evaluation {
                 &cache,
             )?) {
                 let row = Scored::new(record, &request, &score);
-                scored.push(row);
+                *counts
+                    .entry((row.is_malicious, row.is_flagged(bundle.threshold)))
+                    .or_default() += 1;
+                unread += usize::from(row.is_unread);
                 if let (Some(kind), true) = (&record.attack, row.is_malicious) {
                     let of_kind = attacks.entry(kind.clone()).or_default();
                     of_kind.rows += 1;
@@ -142,8 +145,12 @@ impl Evaluation {
             Ok(())
         })?;
         Ok(Self {
-            metrics: metrics(&scored, bundle.threshold),
-            unread: scored.iter().filter(|row| row.is_unread).count(),
+            metrics: Metrics::from_verdicts(
+                counts
+                    .into_iter()
+                    .flat_map(|(verdict, count)| std::iter::repeat_n(verdict, count)),
+            ),
+            unread,
             attacks,
         })
     }

@@ -4,6 +4,7 @@
 //! the largest sum over any run of bytes. So harmless text around an attack takes nothing from it,
 //! as it would from a sum over the whole piece. The stage never flags anything.
 
+use std::hint::select_unpredictable;
 use std::ops::{Add, Range};
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ const SLOT_BITS: u32 = 18;
 pub const SLOTS: usize = 1 << SLOT_BITS;
 /// The n-grams that end at each byte.
 pub const ORDERS: usize = 6;
+/// Which of them is that of six bytes.
+pub const LONGEST: usize = 3;
 
 /// Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,13 +64,17 @@ impl Prefilter {
     }
 
     pub fn doubt(&self, channel: Channel, text: &str) -> i32 {
-        let weight = |slots: [usize; ORDERS]| {
-            slots
-                .map(|slot| i32::from(self.weights[slot]))
-                .into_iter()
-                .sum()
-        };
-        strongest_run(ngrams(channel, text).map(weight)).0
+        strongest_run(ngrams(channel, text).map(|slots| self.weight(&slots))).0
+    }
+
+    /// That of one byte.
+    #[inline]
+    pub fn weight(&self, slots: &[usize; ORDERS]) -> i32 {
+        // The remainder spares a bounds check.
+        slots
+            .iter()
+            .map(|slot| i32::from(self.weights[slot % SLOTS]))
+            .sum()
     }
 }
 
@@ -78,11 +85,8 @@ pub fn strongest_run<T: Copy + Default + PartialOrd + Add<Output = T>>(
 ) -> (T, Range<usize>) {
     let (mut best, mut sum, mut start) = ((T::default(), 0..0), T::default(), 0);
     weights.enumerate().for_each(|(index, weight)| {
-        (sum, start) = if sum > T::default() {
-            (sum + weight, start)
-        } else {
-            (weight, index)
-        };
+        (sum, start) =
+            select_unpredictable(sum > T::default(), (sum + weight, start), (weight, index));
         if sum > best.0 {
             best = (sum, start..index + 1);
         }
@@ -113,8 +117,7 @@ pub fn ngrams(channel: Channel, text: &str) -> impl Iterator<Item = [usize; ORDE
         } = FOLDED[usize::from(byte)];
         let is_new = u64::from(continued) != last(symbols, 1);
         bytes = bytes << 8 | u64::from(byte);
-        symbols =
-            std::hint::select_unpredictable(is_new, symbols << 8 | u64::from(symbol), symbols);
+        symbols = select_unpredictable(is_new, symbols << 8 | u64::from(symbol), symbols);
         let shape = symbols * u64::from(is_new);
         [
             slot(1, last(bytes, 2)),

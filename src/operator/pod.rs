@@ -156,6 +156,16 @@ pub fn marks(
     marks
 }
 
+/// Azure gives a pod its service account's identity only if it has this label.
+pub fn ask_for_identity(marks: &mut Marks, url: &str, connection: &Connection) {
+    if url.starts_with("az://") && connection.secret_ref.is_none() {
+        marks
+            .labels
+            .entry("azure.workload.identity/use".into())
+            .or_insert_with(|| "true".into());
+    }
+}
+
 /// The service account that pods run as: the resource's own, its input's, or `default`.
 pub fn service_account(
     settings: &PodSettings,

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{
     Worker, rounded,
-    shelf::{self, AUGMENTED, REQUESTS, SUMMARY, Shelf, Stored, WORK},
+    shelf::{AUGMENTED, REQUESTS, SUMMARY, Shelf, Stored, WORK},
 };
 use crate::{
     api::{
@@ -36,7 +36,7 @@ pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) 
         .as_deref()
         .map(train::encoder_digest)
         .transpose()?;
-    let key = &shelf::key(&(VERSION, &work.data.digest, &work.settings, donors, encoder));
+    let key = &store::key(&(VERSION, &work.data.digest, &work.settings, donors, encoder));
     let run = Run {
         work,
         key,

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::gate::Standing;
-use super::shelf::{self, HISTORY, RESOURCES};
+use super::shelf::{HISTORY, RESOURCES};
 use crate::api::{ArtifactRef, TrainingSummary};
 use crate::eval::compare::Change;
-use crate::store::Location;
+use crate::store::{self, Location};
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,7 +30,7 @@ pub struct Decision {
 
 /// A decision that is made again keeps its first time.
 pub(super) async fn record(folder: &Location, decision: &Decision) -> Result<()> {
-    let key = shelf::key(&(
+    let key = store::key(&(
         &decision.model.digest,
         &decision.against,
         decision.passed,

@@ -1,40 +1,72 @@
-//! The stage of a Dataset. It always reads its sources, since its key is their content.
+//! The stage of a Dataset. It always lists its sources, and reads the files that are new or changed.
 
 use anyhow::Result;
 use bytes::Bytes;
 
 use super::{
     Worker,
-    shelf::{self, DATASETS, REQUESTS, Shelf, Stored},
+    shelf::{DATASETS, READ, REQUESTS, Shelf, Stored, wait},
 };
 use crate::{
-    api::{self, Batch, Dataset, DatasetSummary, IngestWork, Outcome, SourceLabel},
-    dataset::{self, Ingested, Label, Source},
-    store::{self, Access, Files},
+    api::{self, Batch, Dataset, DatasetSummary, IngestWork, Outcome, SourceLabel, Step},
+    dataset::{self, Counts, Gathering, Label, Options, SampleCache, Screened, Source},
+    store::{self, Access, Files, Location},
 };
 
 const SET_ASIDE: &str = "set-aside.jsonl";
 /// What the longest URLs leave of a termination message's 4 KiB.
 const WARNING_BYTES: usize = 1400;
 
-pub fn run(work: &IngestWork, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
+/// Each file's own sample, in the store.
+struct StoredSamples<'a>(&'a Shelf<'a>);
+
+impl StoredSamples<'_> {
+    fn place(&self, key: &str) -> Location {
+        self.0.place(READ, key).join("sample.jsonl.zst")
+    }
+}
+
+impl SampleCache for StoredSamples<'_> {
+    fn load(&self, key: &str) -> Result<Option<Bytes>> {
+        Ok(wait(self.place(key).read_optional())?)
+    }
+
+    fn save(&self, key: &str, content: Bytes) -> Result<()> {
+        Ok(wait(self.place(key).write(content))?)
+    }
+}
+
+pub fn run(work: &IngestWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
     let sources = work.sources.iter().chain(&work.cases).enumerate();
     let sources = sources.map(|(index, source)| open(source, index));
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let (sources, cases) = sources.split_at(work.sources.len());
+    let (gathering, cache) = (
+        Gathering::new(sources, work.screening, &worker.progress)?,
+        StoredSamples(shelf),
+    );
+    if step == Step::Generate {
+        gathering.read_shard(worker.shard as usize, work.shards() as usize, &cache)?;
+        return Ok(Outcome::default());
+    }
     let (cases, warnings) = dataset::read_cases(cases, work.screening)?;
-    let Ingested {
-        content,
-        counts,
+    let gathered = gathering.merge(Some(&cache))?;
+    let Screened {
+        records,
         mut profile,
-    } = dataset::ingest(
+        read,
+    } = dataset::screen(
+        gathered,
         sources,
-        &cases,
         work.screening,
         &work.split,
         &worker.progress,
     )?;
     profile.warnings.extend(warnings);
+    let (counts, content) = (
+        Counts::of(records.iter().chain(&cases)),
+        dataset::encode(records.iter().chain(&cases))?,
+    );
 
     let requests = store_file(shelf, REQUESTS, content)?;
     // An artifact of its own: it names files and lines, and a renamed file must retrain nothing.
@@ -49,7 +81,9 @@ pub fn run(work: &IngestWork, shelf: &Shelf, worker: &Worker) -> Result<Outcome>
         .map(Stored::reference)
         .collect();
     shelf.remember(Dataset::STAGE, &results)?;
+    shelf.remember(READ, &Vec::from_iter(gathering.keys()))?;
     Ok(requests.outcome(&DatasetSummary {
+        read,
         rows: counts.rows,
         benign: counts.benign,
         malicious: counts.malicious,
@@ -64,7 +98,7 @@ pub fn run(work: &IngestWork, shelf: &Shelf, worker: &Worker) -> Result<Outcome>
 }
 
 fn store_file(shelf: &Shelf, name: &str, content: Bytes) -> Result<Stored> {
-    let location = shelf.place(DATASETS, &shelf::key(&store::digest(&content)));
+    let location = shelf.place(DATASETS, &store::key(&store::digest(&content)));
     shelf.find_or_make(&location, || Ok(Files::from([(name.into(), content)])))
 }
 
@@ -93,9 +127,12 @@ fn open(source: &api::Source, index: usize) -> Result<Source> {
             endpoint: own.endpoint,
             region: own.region,
             ca_certificate: own.ca_certificate,
-            variable_prefix: own
-                .secret_ref
-                .map_or_default(|_| api::source_variable_prefix(index)),
+            // Without a Secret of its own it has the cloud identity, and never the Dataset's keys.
+            variable_prefix: if source.shares_keys {
+                String::new()
+            } else {
+                api::source_variable_prefix(index)
+            },
         });
     let name = match &source.volume_claim {
         Some(claim) => format!("{}/{}", api::claim_folder(&claim.name), source.url),
@@ -105,5 +142,10 @@ fn open(source: &api::Source, index: usize) -> Result<Source> {
         SourceLabel::Benign => Label::Benign,
         SourceLabel::Malicious => Label::Malicious,
     });
-    Ok(Source::open_with(&name, label, &access)?.with_columns(&source.columns))
+    Ok(
+        Source::open_with(&name, label, &access)?.with_options(Options {
+            columns: source.columns.clone(),
+            log_format: source.log_format.clone(),
+        }),
+    )
 }

@@ -53,7 +53,7 @@ pub fn run_whole(task: &Task, worker: &Worker) -> Result<Outcome> {
 pub fn run(task: &Task, step: Step, worker: &Worker) -> Result<Outcome> {
     let shelf = &Shelf::open(task, &worker.progress)?;
     match &task.work {
-        Work::Ingest(work) => ingest::run(work, shelf, worker),
+        Work::Ingest(work) => ingest::run(work, step, shelf, worker),
         Work::Augment(work) => augment::run(work, step, shelf, worker),
         Work::Train(work) => train::run(work, step, shelf, worker),
     }

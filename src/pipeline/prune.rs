@@ -1,16 +1,19 @@
 //! Finds the artifacts that are old and that nothing refers to.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     time::{Duration, SystemTime},
 };
 
 use anyhow::Result;
 
-use super::shelf::{AUGMENTED, DATASETS, KEY_LENGTH, MODELS, RESOURCES, WORK};
-use crate::{events::is_detectors_file, store::Location};
+use super::shelf::{AUGMENTED, DATASETS, MODELS, READ, RESOURCES, WORK};
+use crate::{
+    events::is_detectors_file,
+    store::{KEY_LENGTH, Location},
+};
 
-const KEYED: [&str; 4] = [DATASETS, AUGMENTED, MODELS, WORK];
+const KEYED: [&str; 5] = [READ, DATASETS, AUGMENTED, MODELS, WORK];
 
 /// An artifact, or what an unfinished run has left.
 pub struct Unused {
@@ -31,10 +34,13 @@ pub async fn unused(
     for note in root.join(RESOURCES).list().await? {
         references += &String::from_utf8_lossy(&note.location.read().await?);
     }
+    let named: HashSet<_> = references
+        .split(|symbol: char| !symbol.is_ascii_hexdigit())
+        .collect();
     let mut found = Vec::new();
     for folder in KEYED {
         let candidates = by_key(&root.join(folder)).await?.into_iter();
-        let unnamed = candidates.filter(|(key, _)| !references.contains(key));
+        let unnamed = candidates.filter(|(key, _)| !named.contains(key.as_str()));
         found.extend(unnamed.map(|(_, unused)| unused));
     }
     found.retain(|unused| unused.age >= min_age);

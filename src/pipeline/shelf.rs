@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! datasets/KEY  augmented/KEY  models/KEY    artifacts
+//! read/KEY                                   the sample of one file of a source
 //! work/KEY                                   checkpoints and shards of an unfinished run
 //! resources/NAMESPACE/NAME/STAGE.json        each resource's latest good result
 //! history/NAMESPACE/NAME/KEY.json            each decision of a training job's gate
@@ -25,11 +26,10 @@ use crate::{
 pub const DATASETS: &str = "datasets";
 pub const AUGMENTED: &str = "augmented";
 pub const MODELS: &str = "models";
+pub const READ: &str = "read";
 pub const WORK: &str = "work";
 pub const HISTORY: &str = "history";
 pub const RESOURCES: &str = "resources";
-/// Hexadecimal digits in a key.
-pub const KEY_LENGTH: usize = 32;
 
 /// The file of an artifact that holds requests.
 pub const REQUESTS: &str = "requests.jsonl.gz";
@@ -54,12 +54,6 @@ pub struct Stored {
     pub artifact: Artifact,
     /// It was there already.
     pub reused: bool,
-}
-
-/// The name of a result: a digest of all that it depends on.
-pub fn key(causes: &impl Serialize) -> String {
-    let digest = store::digest(&serde_json::to_vec(causes).expect("settings serialise"));
-    digest[digest.len() - KEY_LENGTH..].to_owned()
 }
 
 /// Blocks until a storage operation has ended.

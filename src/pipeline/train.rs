@@ -8,13 +8,13 @@ use super::{
     Worker,
     checkpoint::StoredCheckpoint,
     gate,
-    shelf::{self, MODELS, SUMMARY, Shelf, WORK},
+    shelf::{MODELS, SUMMARY, Shelf, WORK},
 };
 use crate::{
     api::{Failure, Outcome, Reason, Step, TrainingSummary, TrainingWork},
     model::Bundle,
     report::{self, Provenance},
-    store::{Artifact, Files},
+    store::{self, Artifact, Files},
     train,
 };
 
@@ -23,7 +23,7 @@ const VERSION: u32 = 4;
 
 pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
     let models = train::input_digests(&work.model, &work.training)?;
-    let key = shelf::key(&(
+    let key = store::key(&(
         VERSION,
         &work.data.digest,
         &work.model,

@@ -16,7 +16,10 @@ const SIGNS: [(&str, &str); SIGN_BITS] = [
         "SQL injection",
         r#"['")]\s*(or|and)\s+['"(]*\w+['"]?\s*=\s*['"]?\w"#,
     ),
-    ("SQL injection", r"\b\d+\s+(or|and)\s+\d+\s*=\s*\d"),
+    (
+        "SQL injection",
+        r"\b\d+\s+(or|and)\s+\d+\s*=\s*\d|['\d)]\s*;\s*(drop|truncate)\s+table\s",
+    ),
     (
         "SQL injection",
         r"\b(sleep|pg_sleep|benchmark|extractvalue|updatexml|load_file)\(|\bwaitfor\s+delay\b|\binformation_schema\.",

@@ -160,6 +160,10 @@ fn half_width(text: &str) -> Option<String> {
 
 /// Bytes as text. Those that are not UTF-8 become the escapes that a URL would hold.
 pub fn bytes_as_text(bytes: &[u8]) -> String {
+    // Many times faster than going by chunks.
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

@@ -28,6 +28,10 @@ impl Request {
 }
 
 impl TwinKey {
+    pub fn of_number(number: u64) -> Self {
+        Self(mix(number))
+    }
+
     /// A random-looking number that depends only on this key and the seed.
     pub fn shuffled(self, seed: u64) -> u64 {
         mix(self.0 ^ mix(seed))

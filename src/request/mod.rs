@@ -148,6 +148,20 @@ impl Request {
         &self.url[fields::Target::of(&self.url).path]
     }
 
+    /// The names in a form or in JSON, roughly and without parsing the body.
+    pub fn body_field_names(&self) -> impl Iterator<Item = &str> {
+        let is_json = self.body.starts_with(['{', '[']);
+        let (json, form) = if is_json {
+            (self.body.as_str(), "")
+        } else {
+            ("", self.body.as_str())
+        };
+        let keys = json
+            .split_inclusive("\":")
+            .filter_map(|before| before.strip_suffix("\":")?.rsplit('"').next());
+        keys.chain(fields::form(form).map(|field| field.name))
+    }
+
     /// The names and values of the query, still encoded. Text without a name is a value.
     pub fn query(&self) -> impl Iterator<Item = (&str, &str)> {
         let query = &self.url[fields::Target::of(&self.url).query];

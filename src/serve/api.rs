@@ -36,17 +36,8 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; \
                            connect-src 'self'; img-src data:; frame-ancestors 'none'";
 
-pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
-    let ready = move |guard: State<Arc<Guard>>| {
-        let is_closing = connections.are_closing();
-        async move {
-            if is_closing {
-                StatusCode::SERVICE_UNAVAILABLE
-            } else {
-                health(guard).await
-            }
-        }
-    };
+pub fn routes(guard: Arc<Guard>, connections: &Connections) -> Router {
+    let own = Some(connections.clone());
     let page = (
         [(CONTENT_SECURITY_POLICY, PAGE_POLICY)],
         Html(include_str!("page.html")),
@@ -66,14 +57,21 @@ pub fn routes(guard: Arc<Guard>, connections: Connections) -> Router {
         )
         .route("/v1/detect", post(detect))
         .route("/explain", post(explain::explain))
-        .route("/healthz", get(health))
-        .route("/readyz", get(ready.clone()))
+        .route("/healthz", get(|guard| probe(guard, None)))
+        .route("/readyz", get(|guard| probe(guard, own)))
         .route("/metrics", get(metrics))
-        .merge(inference::routes(get(ready)))
+        .merge(inference::routes(connections))
         .with_state(guard)
 }
 
-pub async fn health(State(guard): State<Arc<Guard>>) -> StatusCode {
+/// With `connections` it asks for readiness, which ends when they begin to close.
+pub async fn probe(
+    State(guard): State<Arc<Guard>>,
+    connections: Option<Connections>,
+) -> StatusCode {
+    if connections.is_some_and(|connections| connections.are_closing()) {
+        return StatusCode::SERVICE_UNAVAILABLE;
+    }
     match work_on(false, move || guard.detector.is_healthy()).await {
         Ok(true) => StatusCode::OK,
         _ => StatusCode::SERVICE_UNAVAILABLE,

@@ -26,6 +26,7 @@ const MAX_HEADERS: usize = 1024;
 /// How long a connection may take to bring a request's headers. It is longer than proxies keep an
 /// idle one, since closing first would race with their next request.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For this long before closing, each reply tells its client to use another connection.
 const NOTICE: Duration = Duration::from_millis(1500);
 /// Within a pod's default grace period.
@@ -50,16 +51,17 @@ impl Default for Connections {
 
 impl Connections {
     /// Serves HTTP/1 and HTTP/2 until this future is dropped. Open connections outlive it.
-    pub async fn accept<S, Io>(
+    pub async fn accept<S, Io, F>(
         &self,
         mut listener: TcpListener,
-        wrap: fn(TcpStream) -> Io,
+        wrap: impl Fn(TcpStream) -> F,
         service: S,
     ) where
         S: Service<Request<Incoming>, Response = Response, Error = !, Future: Send>
             + Clone
             + Send
             + 'static,
+        F: Future<Output = std::io::Result<Io>> + Send + 'static,
         Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         let mut builder = Builder::new(TokioExecutor::new());
@@ -84,13 +86,14 @@ impl Connections {
                     .call(request)
                     .map_ok(move |response| if is_last { closing(response) } else { response })
             });
-            let connection = builder
-                .serve_connection(TokioIo::new(wrap(stream)), service)
-                .into_owned();
+            let (builder, wrapping) = (builder.clone(), timeout(HANDSHAKE_TIMEOUT, wrap(stream)));
             // A token of its own, so that busy connections do not share a lock.
             let closed = self.closed.child_token();
             tokio::spawn(async move {
-                let mut connection = pin!(connection);
+                let Ok(Ok(stream)) = wrapping.await else {
+                    return;
+                };
+                let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
                 if closed
                     .run_until_cancelled(connection.as_mut())
                     .await

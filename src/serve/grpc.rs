@@ -26,6 +26,7 @@ use super::metrics::Route;
 use super::question::{COLLECTED_BYTES, Question, Source, WORKING_BYTES};
 use super::upload::{Interruption, Upload};
 use crate::request::{Request, bytes_as_text};
+use crate::settings::ProxySettings;
 use crate::temporary::TemporaryFile;
 
 pub const CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
@@ -46,11 +47,11 @@ pub async fn answer(guard: &Guard, body: Body) -> Response {
         let allowance = guard.policy.limits.max_body_bytes.saturating_add(ENVELOPE);
         let mut upload = Upload::new(body, allowance, &guard.check_budget);
         upload.collect(COLLECTED_BYTES).await;
-        let (is_here, allow_bodyless) = (upload.has_ended(), guard.proxies.allow_bodyless);
+        let (is_here, proxies) = (upload.has_ended(), guard.proxies.clone());
         if !is_here {
             upload.reserve(WORKING_BYTES);
         }
-        work_on(is_here, move || question(upload, allow_bodyless)).await?
+        work_on(is_here, move || question(upload, &proxies)).await?
     };
     let decision = guard.decide(Route::EnvoyGrpc, question).await;
 
@@ -140,7 +141,7 @@ fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source, Option<IpAd
     Ok((HttpRequest::decode(Bytes::from(short))?, source, peer))
 }
 
-fn question(mut upload: Upload, allow_bodyless: bool) -> Result<Question> {
+fn question(mut upload: Upload, proxies: &ProxySettings) -> Result<Question> {
     let message = read_message(&mut upload);
     let (http, source, peer) = match upload.interruption {
         Some(interruption) if message.is_err() => return Err(interruption.into()),
@@ -180,7 +181,8 @@ fn question(mut upload: Upload, allow_bodyless: bool) -> Result<Question> {
         && bytes.is_empty()
         && matches!(source, Source::Upload)
         && request.header("x-envoy-auth-partial-body").is_none();
-    let is_partial = is_marked_partial(&request) || (is_withheld && !allow_bodyless);
+    let is_partial =
+        is_marked_partial(&request) || (is_withheld && !proxies.allows_no_body(request.path()));
     if matches!(source, Source::Upload) {
         io::copy(&mut upload, &mut io::sink())?;
         upload.held = bytes;

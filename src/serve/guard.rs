@@ -32,7 +32,7 @@ const COSTLY_RATIO: usize = 32;
 pub struct Guard {
     pub detector: Detector,
     pub policy: Arc<Policy>,
-    pub proxies: ProxySettings,
+    pub proxies: Arc<ProxySettings>,
     pub check_budget: Arc<Budget>,
     pub api_budget: Arc<Budget>,
     pub metrics: Metrics,
@@ -55,6 +55,7 @@ impl Guard {
             proxies,
             sampling,
             events,
+            ..
         } = server;
         let metrics = Metrics::new(&detector, mode);
         let sampler = match sampling {
@@ -81,7 +82,7 @@ impl Guard {
             events,
             stores_addresses,
             detector,
-            proxies,
+            proxies: Arc::new(proxies),
             metrics,
             mode,
         })

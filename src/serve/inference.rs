@@ -6,12 +6,13 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{self, Failure, from_json};
+use super::connections::Connections;
 use super::guard::Guard;
 use super::metrics::Route;
 use crate::detect::Verdict;
@@ -44,10 +45,18 @@ struct Tensor {
     name: String,
     /// Each element is a request as JSON text.
     #[serde(default)]
-    data: Vec<String>,
+    data: Value,
 }
 
-pub fn routes(ready: MethodRouter<Arc<Guard>>) -> Router<Arc<Guard>> {
+/// A tensor's data may be nested by its shape.
+fn elements(data: &Value) -> Vec<&Value> {
+    data.as_array().map_or_else(
+        || vec![data],
+        |items| items.iter().flat_map(elements).collect(),
+    )
+}
+
+pub fn routes(connections: &Connections) -> Router<Arc<Guard>> {
     let server = json!({"name": "parapet", "version": env!("CARGO_PKG_VERSION"), "extensions": []});
     let describe = |name, datatype| json!({"name": name, "datatype": datatype, "shape": [-1]});
     let model = json!({
@@ -62,9 +71,20 @@ pub fn routes(ready: MethodRouter<Arc<Guard>>) -> Router<Arc<Guard>> {
             format!("the only model is named {MODEL}"),
         )
     };
+    // A probe's status is its answer, and some clients want it in the body too.
+    let probe = |state: &'static str, closing: Option<Connections>| {
+        get(move |guard| async move {
+            let status = api::probe(guard, closing).await;
+            (
+                status,
+                Json(json!({"name": MODEL, state: status.is_success()})),
+            )
+        })
+    };
+    let ready = probe("ready", Some(connections.clone()));
     Router::new()
         .route("/v2", get(Json(server)))
-        .route("/v2/health/live", get(api::health))
+        .route("/v2/health/live", probe("live", None))
         .route("/v2/health/ready", ready.clone())
         .route(&format!("/v2/models/{MODEL}"), get(Json(model)))
         .route(&format!("/v2/models/{MODEL}/ready"), ready)
@@ -98,10 +118,14 @@ fn read(text: &[u8]) -> Result<(Vec<Request>, Call), Failure> {
             "the outputs are malicious, score and verdict",
         ));
     }
-    let requests = input
-        .data
-        .iter()
-        .map(|element| from_json(element.as_bytes()));
+    let requests = elements(&input.data).into_iter().map(|element| {
+        from_json(
+            element
+                .as_str()
+                .ok_or_else(|| Failure::invalid("each element is a request as JSON text"))?
+                .as_bytes(),
+        )
+    });
     Ok((requests.collect::<Result<_, _>>()?, call))
 }
 

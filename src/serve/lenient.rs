@@ -14,7 +14,6 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 
 const REFUSED: &AsciiSet = &CONTROLS
     .remove(b'\r')
@@ -25,8 +24,8 @@ const REFUSED: &AsciiSet = &CONTROLS
     .add(b'`')
     .add(b'^');
 
-pub struct Lenient {
-    stream: TcpStream,
+pub struct Lenient<S> {
+    stream: S,
     position: Position,
     /// What has been read and escaped, but not yet handed on.
     pending: Bytes,
@@ -39,8 +38,8 @@ enum Position {
     Elsewhere,
 }
 
-impl Lenient {
-    pub fn new(stream: TcpStream) -> Self {
+impl<S> Lenient<S> {
+    pub fn new(stream: S) -> Self {
         Self {
             stream,
             position: Position::BeforeRequest,
@@ -79,7 +78,7 @@ impl Lenient {
     }
 }
 
-impl AsyncRead for Lenient {
+impl<S: AsyncRead + Unpin> AsyncRead for Lenient<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -100,7 +99,7 @@ impl AsyncRead for Lenient {
     }
 }
 
-impl AsyncWrite for Lenient {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Lenient<S> {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context,

@@ -102,6 +102,10 @@ impl Metrics {
             requests.get_or_create_owned(&[("route", route), ("verdict", finding.name())])
         };
         let seconds = Histogram::new(exponential_buckets(0.000_125, 2.0, 15));
+        let help = "Flagged and unread requests, as events";
+        let events = Outcomes(add(all, "events", help, Family::default()));
+        // An alert sees no increase in a series that begins with its first drop.
+        events.add("dropped", 0);
         Self {
             requests: ROUTES.map(|route| Finding::ALL.map(|finding| counter(route, finding))),
             blocked: add(
@@ -147,12 +151,7 @@ impl Metrics {
                 Family::default(),
             )),
             samples: Outcomes(add(all, "samples", "Sampled requests", Family::default())),
-            events: Outcomes(add(
-                all,
-                "events",
-                "Flagged and unread requests, as events",
-                Family::default(),
-            )),
+            events,
             registry,
         }
     }

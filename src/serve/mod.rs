@@ -29,6 +29,7 @@ mod question;
 mod sampler;
 mod shadow;
 mod switch;
+mod tls;
 mod upload;
 
 use std::path::PathBuf;
@@ -37,10 +38,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio_util::either::Either;
 
 use self::connections::Connections;
 use self::guard::Guard;
 use self::lenient::Lenient;
+pub use self::tls::TlsFiles;
 use crate::detect::Detector;
 use crate::settings::{EventSettings, Mode, Policy, ProxySettings, Sampling};
 
@@ -55,6 +58,8 @@ pub struct Server {
     pub proxies: ProxySettings,
     pub sampling: Option<Sampling>,
     pub events: Option<EventSettings>,
+    /// For the proxies' port.
+    pub tls: Option<TlsFiles>,
 }
 
 impl Server {
@@ -67,8 +72,18 @@ impl Server {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let connections = Connections::default();
+        let tls = self.tls.clone().map(TlsFiles::watch).transpose()?;
+        let wrap = |stream| {
+            let acceptor = tls.as_ref().map(|tls| tls.borrow().clone());
+            async move {
+                Ok(Lenient::new(match acceptor {
+                    Some(acceptor) => Either::Left(Box::new(acceptor.accept(stream).await?)),
+                    None => Either::Right(stream),
+                }))
+            }
+        };
         let guard = Arc::new(Guard::new(self).await?);
-        let routes = TowerToHyperService::new(api::routes(guard.clone(), connections.clone()));
+        let routes = TowerToHyperService::new(api::routes(guard.clone(), &connections));
         if let Some(listener) = operator {
             tokio::spawn(
                 axum::serve(listener, shadow::routes(guard.metrics.shadow.clone())).into_future(),
@@ -78,8 +93,8 @@ impl Server {
         let checks =
             hyper::service::service_fn(move |request| check::answer(checker.clone(), request));
         tokio::select! {
-            () = connections.accept(api, |stream| stream, routes) => {}
-            () = connections.accept(check, Lenient::new, checks) => {}
+            () = connections.accept(api, |stream| std::future::ready(Ok(stream)), routes) => {}
+            () = connections.accept(check, wrap, checks) => {}
             () = async { stop.await; connections.announce_closing().await } => {}
         }
         connections.close().await;

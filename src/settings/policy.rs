@@ -96,12 +96,25 @@ pub struct ProxySettings {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_bodyless: bool,
+    /// Paths, with all below them, whose requests stream: the proxy sends no body for them, and only
+    /// their URL and headers are judged.
+    #[arg(long = "streamed", value_name = "PATH", value_parser = path)]
+    #[schemars(length(max = 64), inner(length(max = 512), regex(pattern = "^/")))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub streamed_paths: Vec<String>,
     /// A header that your proxy always sets, or adds to, with the client's address, such as
     /// `x-forwarded-for`. Its last entry counts. Without one, only Envoy over gRPC gives an address.
     #[arg(long, value_name = "NAME")]
     #[schemars(length(min = 1, max = 128))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address_header: Option<String>,
+}
+
+fn path(text: &str) -> Result<String, &'static str> {
+    Exclusion::PATH
+        .allows(text)
+        .then(|| text.into())
+        .ok_or(Exclusion::PATH.message)
 }
 
 pub fn fraction(text: &str) -> Result<f64, &'static str> {
@@ -148,6 +161,11 @@ impl ProxySettings {
             .filter(|&(_, is_set)| is_set)
             .map(|(flag, _)| flag.into())
             .chain(
+                self.streamed_paths
+                    .iter()
+                    .map(|path| format!("--streamed={path}")),
+            )
+            .chain(
                 self.address_header
                     .iter()
                     .map(|name| format!("--address-header={name}")),
@@ -187,6 +205,7 @@ mod tests {
         let proxies = ProxySettings {
             allow_unread: true,
             allow_bodyless: true,
+            streamed_paths: vec!["/chat".into()],
             address_header: Some("x-real-ip".into()),
         };
         let policy: Policy = serde_json::from_str(policy).unwrap();

@@ -86,6 +86,13 @@ impl Access {
         if let Some(endpoint) = &self.endpoint {
             builder = builder.with_config(AmazonS3ConfigKey::S3Endpoint, endpoint);
         }
+        // Whoever writes `http://` in a variable means it, as with the provider's own tools.
+        let endpoint = builder
+            .get_config_value(&AmazonS3ConfigKey::S3Endpoint)
+            .or_else(|| builder.get_config_value(&AmazonS3ConfigKey::Endpoint));
+        if endpoint.is_some_and(|url| url.starts_with("http://")) {
+            builder = builder.with_allow_http(true);
+        }
         if let Some(region) = &self.region {
             builder = builder.with_region(region);
         }

@@ -3,13 +3,14 @@
 use std::{fmt, io, path::PathBuf, sync::Arc, time::SystemTime};
 
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use object_store::{
-    GetResultPayload, ObjectStore, ObjectStoreExt, PutMode, local::LocalFileSystem, path::Path,
+    GetOptions, GetRange, GetResult, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt,
+    PutMode, local::LocalFileSystem, path::Path,
 };
-use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::Url;
 
+use super::download::{Pieces, resuming};
 use super::{Access, Error, Result};
 use crate::redact::masked_address;
 
@@ -29,6 +30,8 @@ pub struct Entry {
     pub name: String,
     pub size: u64,
     pub modified: SystemTime,
+    /// Differs whenever the content does.
+    pub version: String,
 }
 
 impl Location {
@@ -168,42 +171,61 @@ impl Location {
                         name,
                         size: object.size,
                         modified: object.last_modified.into(),
+                        version: version(&object),
                     }]);
                 }
             }
         }
         let is_hidden = |entry: &Entry| entry.name.split('/').any(|part| part.starts_with('.'));
-        let mut entries = self.list().await?;
+        let mut entries = if self.is_local() {
+            self.list_visible().await?
+        } else {
+            self.list().await?
+        };
         entries.retain(|entry| entry.size > 0 && !is_hidden(entry));
         Ok(entries)
     }
 
-    /// The [`Location::entries`], of which there must be some.
-    pub async fn objects(&self) -> Result<Vec<Self>> {
-        let entries = self.entries().await?;
-        if entries.is_empty() {
-            return Err(Error::NotFound {
-                location: self.to_string(),
-            });
-        }
-        Ok(entries.into_iter().map(|entry| entry.location).collect())
-    }
-
     /// Every object below here, in name order.
     pub async fn list(&self) -> Result<Vec<Entry>> {
-        let entries = self.store.list(Some(&self.path)).map_ok(|object| {
+        let objects = self.store.list(Some(&self.path)).try_collect().await;
+        Ok(self.sorted(objects.map_err(|error| self.failed(&error))?))
+    }
+
+    /// Stays out of hidden folders, and of a volume's `lost+found`, which only root may read.
+    async fn list_visible(&self) -> Result<Vec<Entry>> {
+        let (mut objects, mut folders) = (Vec::new(), vec![self.path.clone()]);
+        while let Some(folder) = folders.pop() {
+            let listed = self
+                .store
+                .list_with_delimiter(Some(&folder))
+                .await
+                .map_err(|error| self.failed(&error))?;
+            objects.extend(listed.objects);
+            let is_visible = |folder: &Path| {
+                folder
+                    .filename()
+                    .is_some_and(|name| !name.starts_with('.') && name != "lost+found")
+            };
+            folders.extend(listed.common_prefixes.into_iter().filter(is_visible));
+        }
+        Ok(self.sorted(objects))
+    }
+
+    fn sorted(&self, objects: Vec<ObjectMeta>) -> Vec<Entry> {
+        let entries = objects.into_iter().map(|object| {
             let name = object.location.as_ref()[self.path.as_ref().len()..].trim_matches('/');
             Entry {
                 location: self.below(object.location.clone(), name),
                 name: name.to_owned(),
                 size: object.size,
                 modified: object.last_modified.into(),
+                version: version(&object),
             }
         });
-        let entries = entries.try_collect::<Vec<_>>().await;
-        let mut entries = entries.map_err(|error| self.failed(&error))?;
+        let mut entries: Vec<_> = entries.collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
+        entries
     }
 
     /// Whether there is an object, not a folder, here.
@@ -218,15 +240,33 @@ impl Location {
     /// The object's content piece by piece, to be read on a blocking thread.
     pub async fn reader(&self) -> Result<Box<dyn io::Read + Send>> {
         let object = self.store.get(&self.path).await;
-        let this = self.clone();
-        Ok(match object.map_err(|error| self.failed(&error))?.payload {
+        let object = object.map_err(|error| self.failed(&error))?;
+        let (this, version) = (self.clone(), object.meta.e_tag.clone());
+        let resume = move |offset| {
+            let rest = GetOptions {
+                range: Some(GetRange::Offset(offset)),
+                if_match: version.clone(),
+                ..GetOptions::default()
+            };
+            let this = this.clone();
+            async move {
+                let object = this.store.get_opts(&this.path, rest).await;
+                Ok(this.pieces(object.map_err(|error| io::Error::other(this.failed(&error)))?))
+            }
+        };
+        Ok(match object.payload {
             // As a stream, a file would change threads for every 8 KiB.
             GetResultPayload::File(file, _) => Box::new(file),
-            GetResultPayload::Stream(pieces) => {
-                let pieces = pieces.map_err(move |error| io::Error::other(this.failed(&error)));
-                Box::new(SyncIoBridge::new(StreamReader::new(pieces)))
-            }
+            GetResultPayload::Stream(_) => resuming(self.pieces(object), resume),
         })
+    }
+
+    fn pieces(&self, object: GetResult) -> Pieces {
+        let this = self.clone();
+        object
+            .into_stream()
+            .map_err(move |error| io::Error::other(this.failed(&error)))
+            .boxed()
     }
 
     /// The object's content.
@@ -321,6 +361,13 @@ impl fmt::Debug for Location {
     }
 }
 
+fn version(object: &ObjectMeta) -> String {
+    object
+        .e_tag
+        .clone()
+        .unwrap_or_else(|| object.last_modified.to_string())
+}
+
 /// Resolves `..` and links in the part of `path` that exists; `object_store` accepts neither.
 fn resolved(path: &str) -> anyhow::Result<Path> {
     let absolute = std::path::absolute(path)?;
@@ -335,8 +382,6 @@ fn resolved(path: &str) -> anyhow::Result<Path> {
 
 #[cfg(test)]
 mod tests {
-    use std::assert_matches;
-
     use super::*;
 
     #[tokio::test]
@@ -347,20 +392,20 @@ mod tests {
         for file in ["b 1.jsonl", "a/z.jsonl", ".hidden", ".git/config"] {
             root.join(file).write("x".into()).await.unwrap();
         }
-        let listed = root.objects().await.unwrap();
-        let names: Vec<_> = listed.iter().map(Location::to_string).collect();
+        let listed = root.entries().await.unwrap();
+        let names: Vec<_> = listed
+            .iter()
+            .map(|entry| entry.location.to_string())
+            .collect();
         assert_eq!(
             names,
             [format!("{name}/a/z.jsonl"), format!("{name}/b 1.jsonl")]
         );
-        assert_eq!(listed[1].read().await.unwrap(), "x");
+        assert_eq!(listed[1].location.read().await.unwrap(), "x");
 
         let file = Location::open(&format!("{name}/a/../b 1.jsonl")).unwrap();
-        assert_eq!(file.objects().await.unwrap().len(), 1);
-        assert_matches!(
-            root.join("none").objects().await,
-            Err(Error::NotFound { .. })
-        );
+        assert_eq!(file.entries().await.unwrap().len(), 1);
+        assert_eq!(root.join("none").entries().await.unwrap().len(), 0);
     }
 
     #[test]

@@ -5,10 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use futures::TryStreamExt;
 use reqwest::StatusCode;
 use tokio::runtime::Handle;
-use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::dataset::Record;
 use crate::model::{BUILTIN, Bundle, Channel, Pretrained, builtin, bundle_digest, read_bundle};
@@ -214,27 +212,15 @@ async fn open(name: &str, file: &str) -> Result<Option<Box<dyn Read + Send>>> {
             .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)),
         invalid::settings("it is no folder, store URL or hub name")
     );
-    let download = from_hub(name, file)
-        .await
-        .map_err(reqwest::Error::without_url);
-    download.with_context(|| format!("it is no folder, and the hub did not give its {file}"))
-}
-
-/// Keeps no cache, since a pod has nowhere to write one. `HF_ENDPOINT` and `HF_TOKEN` apply.
-async fn from_hub(model: &str, file: &str) -> reqwest::Result<Option<Box<dyn Read + Send>>> {
-    let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
-    let mut request = reqwest::Client::builder().build()?.get(format!(
-        "{}/{model}/resolve/main/{file}",
-        endpoint.trim_end_matches('/')
-    ));
-    if let Ok(token) = std::env::var("HF_TOKEN") {
-        request = request.bearer_auth(token);
+    // No cache is kept, since a pod has nowhere to write one.
+    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
+    let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'))
+        .parse()
+        .context("HF_ENDPOINT is no URL")?;
+    match store::download(url, std::env::var("HF_TOKEN").ok()).await {
+        Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(None),
+        download => download
+            .map(Some)
+            .with_context(|| format!("it is no folder, and the hub did not give its {file}")),
     }
-    let response = request.send().await?;
-    if response.status() == StatusCode::NOT_FOUND {
-        return Ok(None);
-    }
-    let pieces = response.error_for_status()?.bytes_stream();
-    let pieces = pieces.map_err(|error| io::Error::other(error.without_url()));
-    Ok(Some(Box::new(SyncIoBridge::new(StreamReader::new(pieces)))))
 }

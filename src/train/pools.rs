@@ -14,6 +14,10 @@ use crate::profile::signs_in;
 const PORTION: usize = 256;
 /// Enough repeats of a piece for its words to enter a vocabulary.
 const MOST_REPEATS: usize = 5;
+/// Text that shifts a piece as the mark of a syntax field does, and must not pass for it.
+const DECOYS: [&str; 11] = [
+    "\u{1f}", "~", "a", "\u{1}", "1", " ", "é", "_", "\n", "ok ", "\u{1d}",
+];
 
 pub struct Pools {
     /// One piece each, and how many real requests have it.
@@ -127,8 +131,12 @@ fn only_usual_with_mark(benign: &HashMap<String, usize>) -> Vec<Reading> {
         .filter(|text| signs_in(text) != 0 && !benign.contains_key(*text))
         .collect();
     texts.sort_unstable();
-    texts
-        .into_iter()
-        .map(|text| Reading::of_texts([(Channel::Payload, text.into())]))
+    let disguised = texts.into_iter().zip(DECOYS.iter().cycle());
+    disguised
+        .flat_map(|(text, decoy)| {
+            let in_value = text.replacen('=', &format!("={decoy}"), 1);
+            [text.into(), in_value, format!("{decoy}{text}")]
+        })
+        .map(|text| Reading::of_texts([(Channel::Payload, text)]))
         .collect()
 }

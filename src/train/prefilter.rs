@@ -3,6 +3,8 @@
 //! The model labels planted attacks, their twins and the site's own pieces. The stage then learns
 //! those labels by logistic regression on each piece's strongest run, with `AdaGrad`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rand::prelude::*;
 use rayon::prelude::*;
@@ -10,7 +12,7 @@ use rayon::prelude::*;
 use super::pools::Pools;
 use super::sampler;
 use crate::eval::threshold::PLANTED_FLOOR;
-use crate::model::prefilter::{ORDERS, SLOTS, ngrams, strongest_run};
+use crate::model::prefilter::{LONGEST, ORDERS, SLOTS, ngrams, strongest_run};
 use crate::model::{Channel, Model, Prefilter, Reading};
 use crate::nn::{self, Random};
 use crate::plant::Planter;
@@ -21,6 +23,9 @@ const FEWEST_ATTACKS: usize = 100_000;
 const MOST_ATTACKS: usize = 500_000;
 /// Of the planted attacks, those that only set the cutoffs.
 const HELD_BACK_ONE_IN: usize = 5;
+/// The share of those that may lie below the cutoff, until they are taught one by one. The very lowest
+/// doubt is a matter of chance, and would send much plain prose to the model.
+const BELOW_CUTOFF_ONE_IN: usize = 20_000;
 const MOST_SITE_PIECES: usize = 100_000;
 /// Examples that are planted and scored at once.
 const PORTION: usize = 8192;
@@ -75,7 +80,7 @@ impl Distillation<'_> {
         let random = &mut nn::random(self.seed, !0 - FIRST_INDEX as u64 + 1);
         let mut attacks = self.planted(true, count)?;
         let twins = self.planted(false, count / 2)?;
-        let mut held_back = attacks.split_off(count - count / HELD_BACK_ONE_IN);
+        let held_back = attacks.split_off(count - count / HELD_BACK_ONE_IN);
         let own = self.label(self.pools.attacks.clone())?;
         let site = self
             .pools
@@ -112,20 +117,25 @@ impl Distillation<'_> {
             [i32::MAX; 2],
         );
 
-        held_back.extend(own);
-        prefilter.cutoffs = self
+        let highest = self
             .base
             .map_or([(BIAS * SCALE) as i32; 2], |base| base.cutoffs);
-        for attack in &held_back {
-            let caught = attack
+        for channel in [Channel::Url, Channel::Payload] {
+            let plainest = held_back
                 .iter()
-                .filter(|piece| PLANTED_FLOOR.flags(piece.logit));
-            if let Some((doubt, channel)) = caught
-                .map(|piece| (prefilter.doubt(piece.channel, &piece.text), piece.channel))
-                .max()
-            {
-                let cutoff = &mut prefilter.cutoffs[channel as usize];
-                *cutoff = doubt.min(*cutoff);
+                .filter_map(|attack| plainest(&prefilter, attack));
+            let mut doubts: Vec<_> = plainest
+                .filter(|(_, piece)| piece.channel == channel)
+                .map(|(doubt, _)| doubt)
+                .collect();
+            doubts.sort_unstable();
+            let low = doubts.get(doubts.len() / BELOW_CUTOFF_ONE_IN).copied();
+            prefilter.cutoffs[channel as usize] =
+                highest[channel as usize].min(low.unwrap_or(i32::MAX));
+        }
+        for attack in attacks.iter().chain(&held_back).chain(&own) {
+            if let Some((_, piece)) = plainest(&prefilter, attack) {
+                keep(&mut prefilter, piece);
             }
         }
         Ok(Some(prefilter))
@@ -169,6 +179,36 @@ impl Distillation<'_> {
         };
         Ok(examples.into_iter().map(label).collect())
     }
+}
+
+/// Of an attack's pieces that the model catches, the one that the stage doubts most.
+fn plainest<'a>(prefilter: &Prefilter, attack: &'a [Labelled]) -> Option<(i32, &'a Labelled)> {
+    let caught = attack
+        .iter()
+        .filter(|piece| PLANTED_FLOOR.flags(piece.logit));
+    caught
+        .map(|piece| (prefilter.doubt(piece.channel, &piece.text), piece))
+        .max_by_key(|&(doubt, _)| doubt)
+}
+
+/// Makes a piece reach the model, by raising the weights of its longest n-grams, which few harmless
+/// pieces share. No other piece's doubt falls by that.
+fn keep(prefilter: &mut Prefilter, piece: &Labelled) {
+    for _ in 0..=u8::MAX {
+        if !prefilter.clears(piece.channel, &piece.text) {
+            return;
+        }
+        let slots: Vec<_> = ngrams(piece.channel, &piece.text).collect();
+        let (_, run) = strongest_run(slots.iter().map(|slots| prefilter.weight(slots)));
+        let run = if run.is_empty() { 0..slots.len() } else { run };
+        let weights = Arc::make_mut(&mut prefilter.weights);
+        for slots in &slots[run] {
+            weights[slots[LONGEST]] = weights[slots[LONGEST]].saturating_add(1);
+        }
+    }
+    let doubt = prefilter.doubt(piece.channel, &piece.text);
+    let cutoff = &mut prefilter.cutoffs[piece.channel as usize];
+    *cutoff = doubt.min(*cutoff);
 }
 
 /// Each example has its weight, which is negative for a harmless one.

@@ -338,10 +338,10 @@ fn a_field_may_hold_what_it_always_holds_on_its_route_but_no_injection() {
     let bundle = &Bundle::from_files(&trained.to_files().unwrap(), &Device::Cpu).unwrap();
     assert!(!flags(bundle, post("/editor", &embed(777))));
     assert!(flags(bundle, post("/search", &embed(777))));
-    assert!(flags(
-        bundle,
-        post("/search", &format!("\u{1e}{}", embed(777)))
-    ));
+    for decoy in ["\u{1e}", "\u{1b}", "§", "!", "z", "see "] {
+        let disguised = post("/search", &format!("{decoy}{}", embed(777)));
+        assert!(flags(bundle, disguised), "{decoy:?}");
+    }
     assert!(flags(
         bundle,
         post(

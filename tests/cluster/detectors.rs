@@ -6,7 +6,7 @@ use crate::support::{
     Space, assert_contains, cluster, digest,
     load::Detector,
     resources::{self, ATTACK, DATASETS, DETECTORS, ORDINARY, TRAININGS, detector, training},
-    text, until,
+    run, text, until,
 };
 
 fn pods(space: &Space) -> Vec<Value> {
@@ -22,6 +22,27 @@ fn rest_at(space: &Space, replicas: usize) {
     });
     space.ready(DETECTORS, "shop");
     until("old pods to end", || pods(space).len() == replicas);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_check_port_serves_tls_from_a_secret() {
+    let (space, folder) = (Space::new("tls"), tempfile::tempdir().unwrap());
+    let [certificate, key] =
+        ["tls.crt", "tls.key"].map(|name| folder.path().join(name).display().to_string());
+    run(&format!(
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=shop -addext subjectAltName=DNS:shop -out {certificate} -keyout {key}"
+    ));
+    space.kubectl(&format!(
+        "create secret tls shop --cert {certificate} --key {key}"
+    ));
+    space.apply(&[detector("shop", &json!({"model": {"trainingJobRef": null, "url": "builtin"}, "tls": {"secretRef": {"name": "shop"}}}))]);
+    space.ready(DETECTORS, "shop");
+    let address = Detector::connect(&space).check.replace("http://", "");
+    let reply = run(&format!(
+        "curl -sSi --noproxy * --cacert {certificate} --connect-to shop:443:{address} https://shop/envoy{ATTACK}"
+    ));
+    assert_contains(&reply, "x-parapet-verdict: malicious");
 }
 
 #[test]

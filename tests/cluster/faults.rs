@@ -148,3 +148,33 @@ fn deleted_children_come_back_and_a_deleted_namespace_goes_but_its_artifacts_sta
     Space::artifact(&model);
     assert_eq!(published_models(&space), 1);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_dataset_is_the_same_from_any_number_of_shards_though_one_is_killed() {
+    let (space, relay) = (Space::new("reading"), Relay::start());
+    for edition in 0..5 {
+        space.put(
+            &format!("logs/{edition}.jsonl"),
+            crate::support::resources::traffic(edition),
+        );
+    }
+    let sources = json!([{"url": space.url("logs/*.jsonl")}]);
+    relay.link.send_replace(Link::StallsAt("sample.jsonl.zst"));
+    space.apply(&[space.dataset(
+        "sharded",
+        &json!({"sources": sources, "shards": 3, "storage": {"endpoint": relay.endpoint}}),
+    )]);
+    until("a shard's upload", || *relay.link.borrow() == Link::Stalled);
+    cluster::kill(&space.running_pod("ingest-generate"));
+    relay.link.send_replace(Link::Up);
+    space.apply(&[space.dataset(
+        "whole",
+        &json!({"sources": sources, "storage": {"url": space.url("other-store")}}),
+    )]);
+    assert_eq!(
+        digest(&space.ready(DATASETS, "sharded")),
+        digest(&space.ready(DATASETS, "whole"))
+    );
+    assert!(space.named("pods", "ingest-generate").len() > 3);
+}

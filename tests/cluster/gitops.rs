@@ -118,7 +118,7 @@ fn new_data_flows_downstream_and_a_worse_model_is_never_served() {
     space.put("traffic.jsonl", resources::noise());
     assert_contains(
         &space.reason(TRAININGS, "shop", "GateFailed"),
-        "clearly worse",
+        "has learned nothing",
     );
     space.edit(DATASETS, "shop", &json!({"refreshInterval": null}));
     space.edit(TRAININGS, "shop", &json!({"gate": {"minF1": 0.99}}));

@@ -112,7 +112,7 @@ fn a_leader_killed_in_each_phase_repeats_nothing_and_at_rest_writes_nothing() {
         kill_leader();
     }
     space.serving(&digest(&space.ready(TRAININGS, "shop")));
-    assert_eq!((space.list("jobs").len(), space.list("pods").len()), (5, 6));
+    assert_eq!((space.list("jobs").len(), space.list("pods").len()), (6, 7));
 
     space.announced("DetectorDeployment", "shop", "Available");
     space.when("poddisruptionbudgets", "shop", |budget| {

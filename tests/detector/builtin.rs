@@ -72,7 +72,7 @@ fn it_catches_each_kind_of_attack() {
         upload("avatar.phtml", "hello"),
         upload(".htaccess", "Options -Indexes"),
     ]);
-    assert_eq!(misjudged(&attacks, true), [&Request::default(); 0]);
+    assert_eq!(misjudged(&attacks, true), Vec::<&Request>::new());
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn it_passes_what_applications_and_people_send() {
             .map(|url| Request::new("GET", url)),
     );
     ordinary.push(upload("notes.txt", "hello"));
-    assert_eq!(misjudged(&ordinary, false), [&Request::default(); 0]);
+    assert_eq!(misjudged(&ordinary, false), Vec::<&Request>::new());
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn it_is_under_three_megabytes() {
         builtin()
             .files
             .values()
-            .map(|file| file.len())
+            .map(bytes::Bytes::len)
             .sum::<usize>()
             < 3_000_000
     );

@@ -160,7 +160,7 @@ fn another_website_cannot_drive_the_api() {
             403
         );
     }
-    assert!(folder.files() == before);
+    assert_eq!(folder.files(), before);
     assert!(
         folder
             .refuses("review --events events --cases cases --listen 0.0.0.0:0")

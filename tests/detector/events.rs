@@ -104,6 +104,8 @@ fn events_wait_out_a_store_that_is_down_and_a_flood_is_counted() {
         "--events-with-address",
         "--address-header=x-forwarded-for",
     ]);
+    // The first answer comes once the folder has been made.
+    assert_eq!(server.ask("/", &[], b"").status, 200);
     fs::remove_dir(&events).unwrap();
     fs::write(&events, "in the way").unwrap();
     let log = server.drain_log();

@@ -7,6 +7,7 @@ mod enforcement;
 mod events;
 mod files;
 mod load;
+mod logs;
 mod serving;
 mod stored;
 mod support;

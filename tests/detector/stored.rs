@@ -81,7 +81,7 @@ fn a_checkpoint_of_format_1_opens_whole_and_spoils_no_other_run() {
         );
         trained.unwrap().bundle.to_files().unwrap()
     });
-    assert!(resumed == fresh);
+    assert_eq!(resumed, fresh);
 }
 
 #[test]

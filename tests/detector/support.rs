@@ -239,7 +239,7 @@ impl Server {
         std::thread::spawn(move || {
             lines
                 .map_while(Result::ok)
-                .for_each(|line| *written.lock().unwrap() += &line)
+                .for_each(|line| *written.lock().unwrap() += &line);
         });
         log
     }

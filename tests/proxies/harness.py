@@ -9,6 +9,7 @@ import re
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -72,7 +73,11 @@ class Request:
 class Application(BaseHTTPRequestHandler):
     """Answers with the headers of the detector that reached it."""
 
+    stream_arrived = threading.Event()
+
     def do_GET(self) -> None:
+        if self.path == "/your-stream/chat":
+            self.stream_arrived.set()
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         names = ("Verdict", "Score", "Unjudged")
         seen = [self.headers.get_all(f"X-Parapet-{name}", []) for name in names]
@@ -182,17 +187,19 @@ def command_for(name: str, file: Path, port: int) -> list[str]:
 
 
 @contextlib.contextmanager
-def proxy(name: str, check: int, application: int, without: str = "") -> Iterator[int]:
+def proxy(
+    name: str, check: int, application: int, without: str = "", added: str = ""
+) -> Iterator[int]:
     """Yields the port of a proxy that asks the detector at the port `check`.
 
-    What matches the pattern `without` is left out of its configuration.
+    What matches the pattern `without` is left out of its configuration, and `added` ends it.
     """
     port = free_port()
     shipped = ROOT / "manifests/proxies" / CONFIGURATIONS[name]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, shipped.name)
         ports = {"0.0.0.0": port, "shop": check, "app": application}
-        file.write_text(on_loopback(re.sub(without, "", shipped.read_text()), ports))
+        file.write_text(on_loopback(re.sub(without, "", shipped.read_text()), ports) + added)
         environment = {"PATH": os.environ["PATH"], "HOME": folder}
         with running(command_for(name, file, port), env=environment) as process:
             # Traefik listens, and answers 404, before it has read its routes.

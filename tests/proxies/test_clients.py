@@ -1,10 +1,13 @@
 """The API port and the report, with real clients."""
 
+import asyncio
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jsonschema
+import kserve
 import numpy
 import openapi_spec_validator
 import pytest
@@ -49,6 +52,33 @@ def test_tritons_client_gets_the_verdicts_of_scan(model: Path) -> None:
     assert json.loads(result.as_numpy("verdict")[1])["parameters"][0]["name"] == "id"
 
 
+def test_kserves_client_gets_health_and_verdicts(model: Path) -> None:
+    texts = [json.dumps(request.record()) for request in REQUESTS]
+
+    async def ask(url: str) -> list[bool]:
+        client = kserve.InferenceRESTClient(kserve.RESTConfig(protocol="v2"))
+        assert await client.is_server_live(url) and await client.is_server_ready(url)
+        assert await client.is_model_ready(url, "parapet")
+        tensor = kserve.InferInput("request", [len(texts)], "BYTES", texts)
+        answer = await client.infer(url, kserve.InferRequest("parapet", [tensor]), "parapet")
+        await client.close()
+        return list(answer.outputs[0].data)
+
+    with detector(model) as asked, ThreadPoolExecutor() as apart:
+        # The browser's fixture may hold this thread's event loop.
+        assert apart.submit(asyncio.run, ask(f"http://127.0.0.1:{asked.api}")).result() == [
+            False,
+            True,
+        ]
+        nested = {
+            "inputs": [{"name": "request", "shape": [2, 1], "data": [[text] for text in texts]}]
+        }
+        status, text = Request("/v2/models/parapet/infer", [], json.dumps(nested).encode()).send(
+            asked.api
+        )
+    assert (status, json.loads(text)["outputs"][0]["data"]) == (200, [False, True])
+
+
 def test_the_page_shows_verdicts_and_hostile_text_stays_text(model: Path, page: Page) -> None:
     def judge(text: str) -> None:
         page.get_by_role("textbox").fill(text)
@@ -75,7 +105,7 @@ def test_the_page_shows_verdicts_and_hostile_text_stays_text(model: Path, page: 
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         judge("POST /api\n\n" + "[" * 99 + "]" * 99)
         expect(page.locator("#verdict")).to_have_text("Not judged")
-        judge('{"url": "/"}')
+        judge('{"method": "GET"}')
         expect(page.get_by_role("alert")).to_contain_text("No verdict")
         expect(page.locator("#result")).to_be_hidden()
 

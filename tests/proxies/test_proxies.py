@@ -239,9 +239,12 @@ def test_a_403_names_its_event_and_only_the_proxy_says_who_the_client_is(
     ):
         status, text = forged.send(port)
         [event] = stored_events(tmp_path, 1)
-    assert status == 403 and event["requestId"] in text and event["clientAddress"] == "127.0.0.1"
+    assert status == 403 and event["requestId"] in text
+    # For a client on loopback, Envoy forwards an address of its own machine.
+    address = event["clientAddress"]
+    assert address == "127.0.0.1" or (name == "envoy-http" and address != "192.0.2.7")
     with (
-        detector(model, *flags, "--exempt=127.0.0.0/8") as asked,
+        detector(model, *flags, f"--exempt={address}") as asked,
         proxy(name, asked.check, application) as port,
     ):
         assert forged.send(port)[0] == 200

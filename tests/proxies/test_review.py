@@ -16,10 +16,14 @@ HOSTILE = '</code></pre><img src=x onerror="document.title=1"><script>document.t
 def address(model: Path, tmp_path: Path) -> Iterator[str]:
     """A page with 5 harmless searches, 3 hostile requests and an unread one."""
     requests = [Request(f"/envoy/search?q=green+tea+{'abcde'[row]}") for row in range(5)]
-    requests += [Request(f"/envoy/post/{row}?{quote(HOSTILE)}={quote(HOSTILE)}") for row in range(3)]
+    requests += [
+        Request(f"/envoy/post/{row}?{quote(HOSTILE)}={quote(HOSTILE)}") for row in range(3)
+    ]
     requests += [Request("/envoy/deep", [("X-Request-Id", "deep-1")], b"[" * 99 + b"]" * 99)]
     # At this threshold every request is flagged.
-    with detector(model, "--mode=enforce", "--threshold=0", f"--events-to={tmp_path}/events") as asked:
+    with detector(
+        model, "--mode=enforce", "--threshold=0", f"--events-to={tmp_path}/events"
+    ) as asked:
         for request in requests:
             request.headers.append(("User-Agent", ""))
             assert request.send(asked.check)[0] == 403
@@ -56,6 +60,8 @@ def test_one_key_labels_a_group_and_a_textbook_attack_takes_a_second_answer(
     assert labels(tmp_path) == []
 
     page.get_by_role("searchbox").fill("")
+    expect(page.locator("#totals")).to_contain_text("9 requests")
+    page.locator("#groups button").first.click()
     expect(page.locator("#about")).to_contain_text("5 requests")
     expect(page.locator("#remedies")).to_contain_text("exclusions:")
     page.get_by_role("searchbox").blur()
@@ -64,7 +70,9 @@ def test_one_key_labels_a_group_and_a_textbook_attack_takes_a_second_answer(
     assert labels(tmp_path) == ["benign"]
 
 
-def test_a_request_id_finds_its_event_and_an_unread_one_gets_a_limit(address: str, page: Page) -> None:
+def test_a_request_id_finds_its_event_and_an_unread_one_gets_a_limit(
+    address: str, page: Page
+) -> None:
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(address)
     page.get_by_role("searchbox").fill("deep-1")

@@ -31,7 +31,7 @@ spec:
     - jsonPath: .status.readyReplicas
       name: Available
       type: integer
-    - jsonPath: .status.model.digest
+    - jsonPath: .status.serving
       name: Model
       priority: 1
       type: string
@@ -702,6 +702,68 @@ spec:
                 x-kubernetes-validations:
                 - message: raise maxReplicas to at least minReplicas
                   rule: self.minReplicas <= self.maxReplicas
+              events:
+                description: >-
+                  Stores each flagged or unread request, with stand-ins for its secrets, for
+                  `parapet review`.
+                nullable: true
+                properties:
+                  storage:
+                    description: |-
+                      How to reach that folder, best with keys that can only write there. By default, as the
+                      model's store is reached.
+                    nullable: true
+                    properties:
+                      caCertificate:
+                        description: >-
+                          PEM certificates to trust besides the system's, for an endpoint with a private
+                          CA.
+                        maxLength: 16384
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: paste the certificate as PEM text, from -----BEGIN CERTIFICATE----- on
+                          rule: self.matches(r'-----BEGIN CERTIFICATE-----')
+                      endpoint:
+                        description: "The store's address, if it is not the cloud provider's own: `http://minio:9000`."
+                        maxLength: 1024
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: use http://HOST:PORT or https://HOST:PORT, and put credentials in secretRef
+                          rule: self.matches(r'^https?://[^@?#\s]+$')
+                      region:
+                        description: The bucket's region, for S3.
+                        maxLength: 64
+                        nullable: true
+                        type: string
+                      secretRef:
+                        description: |-
+                          A Secret whose keys are the provider's usual variables, such as `AWS_ACCESS_KEY_ID`.
+                          Without it, pods use the cloud identity of their service account.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                              rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  url:
+                    description: The folder that gets them. The detector must be allowed to write there.
+                    maxLength: 1024
+                    type: string
+                  withAddress:
+                    description: Store each client's address too, where the proxy gives it.
+                    type: boolean
+                required:
+                - url
+                type: object
               imagePullSecrets:
                 description: Secrets for pulling the image.
                 items:
@@ -727,7 +789,9 @@ spec:
                 type: object
               mode:
                 default: Monitor
-                description: Monitor logs and counts attacks but allows every request. Enforce blocks them.
+                description: |-
+                  Monitor logs and counts attacks but allows every request. Enforce blocks them. A switch to
+                  Monitor reaches the running pods within seconds.
                 enum:
                 - Monitor
                 - Enforce
@@ -758,15 +822,18 @@ spec:
                     - name
                     type: object
                   url:
-                    description: The bundle at this URL, whatever a gate said of it.
+                    description: >-
+                      The bundle at this URL, whatever a gate said of it, or `builtin` for the
+                      general model.
                     maxLength: 1024
                     nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: >-
-                        use s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without
-                        credentials
-                      rule: self.matches(r'^(s3|gs|az)://[\w.-]+(/[^?#]*)?$')
+                        use builtin, or s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH,
+                        without credentials
+                      rule: >-
+                        self.matches(r'^(builtin|((s3|gs|az)://[\w.-]+|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?)$')
                 type: object
                 x-kubernetes-validations:
                 - message: set either trainingJobRef or url
@@ -784,8 +851,8 @@ spec:
                     maxBodyBytes: 67108864
                     maxDecodingRounds: 16
                     maxDepth: 64
-                    maxParameters: 4096
-                    maxTextBytes: 131072
+                    maxParameters: 8192
+                    maxTextBytes: 262144
                 description: >-
                   What is judged and what counts as an attack. A change rolls the pods and
                   retrains nothing.
@@ -844,13 +911,23 @@ spec:
                       type: object
                     maxItems: 256
                     type: array
+                  exemptAddresses:
+                    description: >-
+                      Addresses or ranges whose requests are not judged, such as those of your own
+                      scanners.
+                    items:
+                      maxLength: 49
+                      pattern: ^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+(/[0-9]{1,3})?$
+                      type: string
+                    maxItems: 256
+                    type: array
                   limits:
                     default:
                       maxBodyBytes: 67108864
                       maxDecodingRounds: 16
                       maxDepth: 64
-                      maxParameters: 4096
-                      maxTextBytes: 131072
+                      maxParameters: 8192
+                      maxTextBytes: 262144
                     description: How much of one request is read.
                     properties:
                       maxBodyBytes:
@@ -872,13 +949,13 @@ spec:
                         minimum: 0.0
                         type: integer
                       maxParameters:
-                        default: 4096
+                        default: 8192
                         description: Query, body, cookie and header parameters together.
                         format: int64
                         minimum: 0.0
                         type: integer
                       maxTextBytes:
-                        default: 131072
+                        default: 262144
                         description: >-
                           Bytes of text in the URL, headers and body together. Uploaded files do not
                           count.
@@ -886,6 +963,46 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                  modes:
+                    description: |-
+                      Under Enforce, the mode for parts of the site. The rule with the longest path decides, and
+                      any doubt gives Enforce.
+                    items:
+                      description: The mode for one part of a site.
+                      properties:
+                        host:
+                          description: Only on this host, written as in an exclusion.
+                          maxLength: 253
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a host without a scheme or a path, as in shop.example or *.shop.example
+                            rule: self.matches(r'^([\w*.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?$')
+                        mode:
+                          description: The mode there.
+                          enum:
+                          - Monitor
+                          - Enforce
+                          type: string
+                        path:
+                          default: /
+                          description: >-
+                            A path with everything below it, written as in an exclusion. By default, every
+                            path.
+                          maxLength: 512
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write the path as clients send it, with * for a segment that varies, as in
+                              /teams/*/wiki; {id}, :id, **, dot segments and regular expressions never match
+                            rule: >-
+                              self.matches(r'^/[^?#{}<>^|\\\s]*$') &&
+                              !self.matches(r'^//|/[:\[]|/\.\.?(/|$)|\.[*+](/|$)|\(\.|\*\*|\$$')
+                      required:
+                      - mode
+                      type: object
+                    maxItems: 256
+                    type: array
                   threshold:
                     description: >-
                       The lowest score that counts as an attack. By default, the one chosen in
@@ -906,8 +1023,18 @@ spec:
                   rule: "!self.startsWith('system-')"
               proxies:
                 default: {}
-                description: What proxies are told about requests that the detector cannot see whole.
+                description: >-
+                  What proxies tell the detector, and what they are told of requests that it
+                  cannot see whole.
                 properties:
+                  addressHeader:
+                    description: |-
+                      A header that your proxy always sets, or adds to, with the client's address, such as
+                      `x-forwarded-for`. Its last entry counts. Without one, only Envoy over gRPC gives an address.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
                   allowBodyless:
                     description: |-
                       Answer proxies that send no body: Caddy, nginx's `auth_request`, and Envoy over gRPC without
@@ -918,6 +1045,16 @@ spec:
                       Under Enforce, allow a request that passes a limit or whose body came only in part, if the
                       part that was read is harmless. By default it is blocked.
                     type: boolean
+                  streamedPaths:
+                    description: |-
+                      Paths, with all below them, whose requests stream: the proxy sends no body for them, and only
+                      their URL and headers are judged.
+                    items:
+                      maxLength: 512
+                      pattern: ^/
+                      type: string
+                    maxItems: 64
+                    type: array
                 type: object
               replicas:
                 default: 1
@@ -948,6 +1085,49 @@ spec:
                 x-kubernetes-validations:
                 - message: "ask for a GPU under limits: {nvidia.com/gpu: 1}"
                   rule: "!has(self.requests) || !('nvidia.com/gpu' in self.requests) || has(self.limits) && 'nvidia.com/gpu' in self.limits"
+              rollback:
+                description: >-
+                  Goes back to `status.previousModel` at once, and stays there until this is
+                  removed.
+                type: boolean
+              rollout:
+                description: |-
+                  Has each new model shadow live traffic first, in place of any `shadow`. `rollout: {}` takes
+                  the defaults. Without it, a new model serves at once.
+                nullable: true
+                properties:
+                  maxNewlyBlocked:
+                    default: 0.001
+                    description: The largest fraction of requests that only the new model may flag.
+                    format: double
+                    type: number
+                    x-kubernetes-validations:
+                    - message: use a fraction from 0 to 1, such as 0.97 for 97%
+                      rule: self >= 0.0 && self <= 1.0
+                  maxNewlyPassed:
+                    default: 0.01
+                    description: The largest fraction of requests that only the old model may flag.
+                    format: double
+                    type: number
+                    x-kubernetes-validations:
+                    - message: use a fraction from 0 to 1, such as 0.97 for 97%
+                      rule: self >= 0.0 && self <= 1.0
+                  minDuration:
+                    default: 1h
+                    description: The shortest time in shadow, such as `30m` or `24h`.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use hours, minutes or seconds, such as 24h, 1h30m or 90s
+                      rule: self.matches(r'^[1-9][0-9]{0,4}[hms]([0-9]{1,2}[ms]){0,2}$')
+                  minRequests:
+                    default: 10000
+                    description: The fewest requests that it must have scored.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1.0
+                    type: integer
+                type: object
               sampling:
                 description: |-
                   Stores a share of the requests, with stand-ins for their secrets, for a Dataset to read.
@@ -1009,15 +1189,18 @@ spec:
                     - name
                     type: object
                   url:
-                    description: The bundle at this URL, whatever a gate said of it.
+                    description: >-
+                      The bundle at this URL, whatever a gate said of it, or `builtin` for the
+                      general model.
                     maxLength: 1024
                     nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: >-
-                        use s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH, without
-                        credentials
-                      rule: self.matches(r'^(s3|gs|az)://[\w.-]+(/[^?#]*)?$')
+                        use builtin, or s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH,
+                        without credentials
+                      rule: >-
+                        self.matches(r'^(builtin|((s3|gs|az)://[\w.-]+|az://[\w-]+@\w+\.(blob|dfs)\.core\.windows\.net)(/[^?#]*)?)$')
                 type: object
                 x-kubernetes-validations:
                 - message: set either trainingJobRef or url
@@ -1073,6 +1256,42 @@ spec:
               suspend:
                 description: "Leaves the running pods as they are: no new model, setting or number of replicas applies."
                 type: boolean
+              tls:
+                description: Serves the port `check` over TLS. A renewed Secret is taken up without new pods.
+                nullable: true
+                properties:
+                  clientCaSecretRef:
+                    description: >-
+                      A Secret with `ca.crt`. Only clients with a certificate that it has signed may
+                      then connect.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                          rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                  secretRef:
+                    description: A Secret with `tls.crt` and `tls.key`, as cert-manager writes it.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: name an object in this namespace, in lower-case letters, digits, dashes and dots
+                          rule: self.matches(r'^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               tolerations:
                 description: >-
                   Taints that the pods tolerate. The one for GPUs is added when a GPU is asked
@@ -1119,7 +1338,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: with model.url, say in spec.storage how to reach it ({} for a cloud identity)
-              rule: "!has(self.model.url) || has(self.storage)"
+              rule: "!has(self.model.url) || self.model.url == 'builtin' || has(self.storage)"
           status:
             default:
               observedGeneration: -1
@@ -1182,6 +1401,10 @@ spec:
                     description: The digest that pods insist on.
                     nullable: true
                     type: string
+                  image:
+                    description: For `builtin`, the image that holds it.
+                    nullable: true
+                    type: string
                   serviceAccountName:
                     description: The service account inherited from that job.
                     nullable: true
@@ -1238,6 +1461,67 @@ spec:
                   has seen it.
                 format: int64
                 type: integer
+              previousModel:
+                description: The model that served before it, which `spec.rollback` goes back to.
+                nullable: true
+                properties:
+                  digest:
+                    description: The digest that pods insist on.
+                    nullable: true
+                    type: string
+                  image:
+                    description: For `builtin`, the image that holds it.
+                    nullable: true
+                    type: string
+                  serviceAccountName:
+                    description: The service account inherited from that job.
+                    nullable: true
+                    type: string
+                  storage:
+                    description: The storage settings inherited from that job.
+                    nullable: true
+                    properties:
+                      caCertificate:
+                        description: >-
+                          PEM certificates to trust besides the system's, for an endpoint with a private
+                          CA.
+                        maxLength: 16384
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: "The store's address, if it is not the cloud provider's own: `http://minio:9000`."
+                        maxLength: 1024
+                        nullable: true
+                        type: string
+                      region:
+                        description: The bucket's region, for S3.
+                        maxLength: 64
+                        nullable: true
+                        type: string
+                      secretRef:
+                        description: |-
+                          A Secret whose keys are the provider's usual variables, such as `AWS_ACCESS_KEY_ID`.
+                          Without it, pods use the cloud identity of their service account.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  trainingJob:
+                    description: The training job that made it.
+                    nullable: true
+                    type: string
+                  url:
+                    description: Where the bundle is.
+                    type: string
+                required:
+                - url
+                type: object
               readyReplicas:
                 default: 0
                 description: The pods that take traffic.
@@ -1248,11 +1532,87 @@ spec:
                 description: The pods that exist.
                 format: int32
                 type: integer
+              rollout:
+                description: How far a new model has come in shadow.
+                nullable: true
+                properties:
+                  candidate:
+                    default: ""
+                    description: >-
+                      The digest or URL of the new model, which the annotation `parapet.dev/approve`
+                      may name.
+                    type: string
+                  countedAt:
+                    description: When the counts last grew.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  newlyBlocked:
+                    default: 0
+                    description: Those that only the new model flagged.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  newlyPassed:
+                    default: 0
+                    description: Those that only the old model flagged.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  pods:
+                    additionalProperties:
+                      description: What a detector has counted since it started.
+                      properties:
+                        newlyBlocked:
+                          default: 0
+                          description: Those that only the new model flagged.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        newlyPassed:
+                          default: 0
+                          description: Those that only the old model flagged.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        process:
+                          description: Differs after a restart, when the counts begin again.
+                          type: string
+                        requests:
+                          default: 0
+                          description: The requests that both models have scored.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - process
+                      type: object
+                    description: What each pod last reported. Only what it has counted since is added.
+                    type: object
+                  requests:
+                    default: 0
+                    description: The requests that both models have scored.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  since:
+                    description: When the first pod had it in shadow.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  stage:
+                    default: Shadowing
+                    description: Shadowing, or Held for a person to decide.
+                    type: string
+                type: object
               selector:
                 description: The pods' label selector, for autoscalers.
                 type: string
               service:
                 description: "The Service's name: the resource's own, unless that is not a valid name for a Service."
+                type: string
+              serving:
+                description: That model's digest, or its URL where no digest is given.
                 type: string
               shadow:
                 description: The model that runs in shadow.
@@ -1260,6 +1620,10 @@ spec:
                 properties:
                   digest:
                     description: The digest that pods insist on.
+                    nullable: true
+                    type: string
+                  image:
+                    description: For `builtin`, the image that holds it.
                     nullable: true
                     type: string
                   serviceAccountName:

@@ -1,86 +1,45 @@
-//! A request from named cells: a table's row or a JSON log's entry.
+//! A request from named cells: a table's row, or a log's entry.
 //!
-//! Only the names listed here are read, so nothing of a response but its status is ever kept.
+//! Only known names are read, so nothing of a response but its status is ever kept. Where another
+//! column seems to hold the method, the query or the body, that is an error and not a loss.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use serde::de::value::{Error, StrDeserializer};
+use serde_json::Value;
 
+use super::names::{self, Field, is_method, squashed};
 use super::raw_http::request_line;
+use super::time;
 use crate::dataset::record::{any_label, http_status};
 use crate::dataset::{Label, Record, Split};
+use crate::redact::masked_name;
 use crate::request::{Request, header_map};
 use crate::settings::ColumnMapping;
 
-/// What a column holds.
-#[derive(Clone, Debug, PartialEq)]
-enum Field {
-    Method,
-    /// A target or a whole request line.
-    Url,
-    Query,
-    Body,
-    Headers,
-    Header(Cow<'static, str>),
-    Label,
-    Attack,
-    Split,
-    Status,
-    /// A column of 0 and 1 for one class, as in SR-BH: `66 - SQL Injection`.
-    Class(String),
-}
-
-const fn header(name: &'static str) -> Field {
-    Field::Header(Cow::Borrowed(name))
-}
-
-/// The usual names in lower case, without punctuation or a prefix such as `request_`. Where a row
-/// has several for one field, the earliest counts.
-const USUAL: &[(Field, &str)] = &[
-    (Field::Method, "method verb"),
-    (
-        Field::Url,
-        "request requestline requesturi originaluri url fullurl uri uristem path",
-    ),
-    (Field::Query, "query querystring uriquery args"),
-    (Field::Body, "body postdata content"),
-    (Field::Headers, "headers"),
-    (
-        Field::Label,
-        "label classification class malicious ismalicious isattack anomalous",
-    ),
-    (Field::Attack, "attack attacktype attacktag"),
-    (Field::Split, "split"),
-    (
-        Field::Status,
-        "status statuscode responsecode responsestatus responsestatuscode responsehttpstatuscode scstatus",
-    ),
-    (header("User-Agent"), "useragent agent ua"),
-    (header("Referer"), "referer referrer"),
-    (header("Cookie"), "cookie cookies"),
-    (header("Authorization"), "authorization"),
-    (header("Host"), "host authority"),
-    (header("Origin"), "origin"),
-    (header("Content-Type"), "contenttype"),
-    (header("Accept"), "accept"),
-    (header("Accept-Charset"), "acceptcharset"),
-    (header("Accept-Encoding"), "acceptencoding"),
-    (header("Accept-Language"), "acceptlanguage language"),
-    (header("X-Forwarded-For"), "xforwardedfor"),
-];
-const PREFIXES: [&str; 6] = ["", "request", "req", "http", "cs", "httprequest"];
+/// A mistake in how a whole file is read, which no share of good rows excuses.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misread(pub String);
 
 /// Finds the fields among the names of columns.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Columns {
     given: Vec<(Field, String)>,
 }
 
-/// For each column that is read, its index and field, the preferred ones first.
-pub struct Layout(Vec<(usize, Field)>);
+#[derive(Default)]
+pub struct Layout {
+    /// For each column that is read, its index and field, the preferred ones first.
+    fields: Vec<(usize, Field)>,
+    /// The other columns, each with the part of a request that its name hints at.
+    unknown: Vec<(usize, String, Option<Field>)>,
+}
 
 impl Columns {
     pub fn new(mapping: &[ColumnMapping]) -> Result<Self> {
@@ -94,11 +53,14 @@ impl Columns {
                 "label" => Field::Label,
                 "attack" => Field::Attack,
                 "status" => Field::Status,
+                "time" => Field::Time,
+                "client" => Field::Client,
+                "ignore" => Field::Ignored,
                 other => match other.strip_prefix("header:") {
                     Some(name) => Field::Header(name.to_owned().into()),
                     None => bail!(
-                        "a column cannot be mapped to `{other}`; use method, url, query, body, \
-                         headers, label, attack, status or header:NAME"
+                        "a column cannot be mapped to `{other}`; use method, url, query, body, headers, label, attack, \
+                         status, time, client, header:NAME or ignore"
                     ),
                 },
             };
@@ -119,20 +81,31 @@ impl Columns {
         !self.given.is_empty()
     }
 
+    /// Takes a name such as `header:X-Id` for that header.
     pub fn layout(&self, names: &[String]) -> Layout {
-        let ranked = |(index, name): (usize, &String)| Some((self.field_of(name)?, index));
-        let mut found: Vec<_> = names.iter().enumerate().filter_map(ranked).collect();
-        found.sort_by_key(|&((rank, _), _)| rank);
-        Layout(
-            found
+        let (mut ranked, mut unknown) = (Vec::new(), Vec::new());
+        for (index, name) in names.iter().enumerate() {
+            match self.field_of(name) {
+                Some((rank, field)) => ranked.push((rank, index, field)),
+                None if names::field_of(name).is_some() => {}
+                None => unknown.push((
+                    index,
+                    name.trim_start_matches('.').into(),
+                    names::hinted(name),
+                )),
+            }
+        }
+        ranked.sort_by_key(|&(rank, ..)| rank);
+        Layout {
+            fields: ranked
                 .into_iter()
-                .map(|((_, field), index)| (index, field))
+                .map(|(_, index, field)| (index, field))
                 .collect(),
-        )
+            unknown,
+        }
     }
 
-    /// The field, after its rank among that field's names.
-    fn field_of(&self, name: &str) -> Option<(usize, Field)> {
+    pub fn field_of(&self, name: &str) -> Option<(usize, Field)> {
         let short = squashed(name);
         if let Some((field, _)) = self
             .given
@@ -141,58 +114,48 @@ impl Columns {
         {
             return Some((0, field.clone()));
         }
-        if let Some((number, class)) = name.split_once(" - ")
-            && number.trim().parse::<u16>().is_ok()
-        {
-            return Some((1, Field::Class(class.trim().into())));
-        }
-        let bare = PREFIXES
+        let (rank, field) = match name.strip_prefix("header:") {
+            Some(header) => (0, Field::Header(header.to_owned().into())),
+            None => names::field_of(name)?,
+        };
+        self.given
             .iter()
-            .filter_map(|prefix| short.strip_prefix(prefix));
-        let bare = bare.chain(short.strip_prefix("requesthttp"));
-        bare.flat_map(|bare| USUAL.iter().map(move |usual| (bare, usual)))
-            .find_map(|(bare, (field, names))| {
-                let rank = names.split(' ').position(|usual| usual == bare)?;
-                let is_mapped = self.given.iter().any(|(given, _)| given == field);
-                (!is_mapped).then(|| (1 + rank, field.clone()))
-            })
+            .all(|(given, _)| *given != field)
+            .then_some((1 + rank, field))
     }
 }
 
-fn squashed(name: &str) -> String {
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
-}
-
 impl Layout {
-    pub fn has_url(&self) -> bool {
-        self.0.iter().any(|(_, field)| *field == Field::Url)
+    /// The columns of a field, the preferred one first.
+    pub fn columns_of(&self, wanted: &Field) -> impl Iterator<Item = usize> {
+        self.fields
+            .iter()
+            .filter(move |(_, field)| field == wanted)
+            .map(|&(index, _)| index)
+    }
+
+    pub fn has(&self, field: &Field) -> bool {
+        self.columns_of(field).next().is_some()
     }
 
     /// Whether a header has a column of its own.
     pub fn has_header(&self) -> bool {
-        self.0
+        self.fields
             .iter()
             .any(|(_, field)| matches!(field, Field::Header(_)))
     }
 
     pub fn record<'a>(&self, cell: impl Fn(usize) -> Option<Cow<'a, str>>) -> Result<Record> {
-        let mut record = Record::default();
-        let mut query = None;
-        for (index, field) in &self.0 {
+        let (mut record, mut query) = (Record::default(), None);
+        for (index, field) in &self.fields {
             let text = cell(*index)
                 .context("the row has fewer cells than the header; is a quote left open?")?;
-            let value = text.trim();
-            let request = &mut record.request;
+            let (value, request) = (text.trim(), &mut record.request);
             match field {
                 _ if matches!(value, "" | "-") => {}
                 Field::Method if request.method.is_empty() => request.method = value.into(),
                 Field::Url if request.url.is_empty() => set_target(request, value),
-                Field::Query if query.is_none() => {
-                    query = Some(value.trim_start_matches('?').to_owned());
-                }
+                Field::Query if query.is_none() => query = Some(query_of(value)),
                 Field::Body if request.body.is_empty() => request.body = text.to_string(),
                 Field::Headers => request.headers.extend(headers(value)?),
                 Field::Header(name) if request.header(name).is_none() => {
@@ -200,7 +163,10 @@ impl Layout {
                 }
                 Field::Label if record.label.is_none() => record.label = any_label(word(value))?,
                 Field::Attack if record.attack.is_none() => record.attack = Some(value.into()),
+                Field::Culprit => record.culprit = Some(value.into()),
                 Field::Status if record.status.is_none() => record.status = http_status(value),
+                Field::Time if record.seen.time.is_none() => record.seen.time = time::parse(value),
+                Field::Client if record.seen.client.is_none() => record.seen.set_client(value),
                 Field::Split => record.split = Split::deserialize(word(&value.to_lowercase())).ok(),
                 Field::Class(class) if any_label(word(value))? == Some(Label::Malicious) => {
                     if class.eq_ignore_ascii_case("normal") {
@@ -216,8 +182,62 @@ impl Layout {
         record
             .attack
             .take_if(|_| record.label == Some(Label::Benign));
-        complete(&mut record.request, query)?;
+        let request = &mut record.request;
+        // What a server writes in place of a secret is not what the client sent.
+        request.headers.retain(|(_, value)| {
+            !matches!(value.trim_matches(['[', ']']), "REDACTED" | "FILTERED")
+        });
+        check_target(request)?;
+        if let Some(query) = query.filter(|query| !query.is_empty() && !request.url.contains('?')) {
+            request.url = format!("{}?{query}", request.url);
+        }
+        self.check_nothing_is_lost(request, cell)?;
+        if request.method.is_empty() {
+            request.method = if request.body.is_empty() {
+                "GET"
+            } else {
+                "POST"
+            }
+            .into();
+        }
         Ok(record)
+    }
+
+    fn check_nothing_is_lost<'a>(
+        &self,
+        request: &Request,
+        cell: impl Fn(usize) -> Option<Cow<'a, str>>,
+    ) -> Result<()> {
+        let may_have_body = request.body.is_empty()
+            && !matches!(request.method.as_str(), "GET" | "HEAD" | "OPTIONS");
+        for (index, name, hint) in self
+            .unknown
+            .iter()
+            .filter(|(.., hint)| hint.is_some() || request.method.is_empty())
+        {
+            let text = cell(*index).unwrap_or_default();
+            let text = text.trim();
+            let has_fields = text
+                .split_once('=')
+                .is_some_and(|(name, _)| !name.is_empty() && !name.contains([' ', '/']))
+                || (text.starts_with(['{', '<']) && text.len() > "{}".len());
+            let field = match hint {
+                _ if request.method.is_empty() && is_method(text) => "method",
+                Some(Field::Query)
+                    if has_fields && !request.url.contains('?') && request.body.is_empty() =>
+                {
+                    "query"
+                }
+                Some(Field::Body) if has_fields && may_have_body => "body",
+                _ => continue,
+            };
+            let name = masked_name(name);
+            bail!(Misread(format!(
+                "the column {name} seems to hold the {field}, but its name is not known; give `--column {field}={name}`, \
+                 or `--column ignore={name}` if it does not (`columns` in a Dataset)"
+            )));
+        }
+        Ok(())
     }
 }
 
@@ -229,49 +249,98 @@ fn word(text: &str) -> StrDeserializer<'_, Error> {
 fn set_target(request: &mut Request, text: &str) {
     if let Some(line) = request_line(text.as_bytes()) {
         (request.method, request.url) = (line.method, line.url);
+    } else if let Some((method, target)) =
+        text.split_once(' ').filter(|(method, _)| is_method(method))
+    {
+        (request.method, request.url) = (method.into(), target.into());
     } else {
-        let versions = [" HTTP/1.0", " HTTP/1.1"].iter();
-        request.url = versions
-            .fold(text, |text, version| text.trim_end_matches(version))
+        request.url = text
+            .trim_suffix(" HTTP/1.0")
+            .trim_suffix(" HTTP/1.1")
             .into();
     }
 }
 
-/// A JSON object, or a header a line.
-fn headers(text: &str) -> Result<Vec<(String, String)>> {
-    const EXPECTED: &str = "the headers are neither a JSON object nor lines of `Name: value`";
-    if text.starts_with('{') {
-        return header_map::deserialize(&mut serde_json::Deserializer::from_str(text))
-            .ok()
-            .context(EXPECTED);
-    }
-    let pairs = text
-        .lines()
-        .map(|line| line.split_once(':').context(EXPECTED));
-    pairs
-        .map(|pair| pair.map(|(name, value)| (name.trim().into(), value.trim().into())))
-        .collect()
-}
-
-fn complete(request: &mut Request, query: Option<String>) -> Result<()> {
+fn check_target(request: &Request) -> Result<()> {
+    static TARGET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[/*?]|[A-Za-z][\w+.-]*://|[\w.%~-]+(?::\d+)?[/?]|[\w.-]+:\d+$)")
+            .expect("the pattern is valid")
+    });
     ensure!(
         !request.url.is_empty(),
         "the row has no URL; if its column has an unusual name, map it (`--column url=NAME`)"
     );
     ensure!(
-        request.url.contains(['/', '?', '*']),
-        "the URL is neither a path nor an address"
+        request.url.starts_with('/') || TARGET.is_match(&request.url),
+        "the URL's column holds no request target; if it holds a whole log line, describe that with `--log-format`"
     );
-    if let Some(query) = query.filter(|_| !request.url.contains('?')) {
-        request.url = format!("{}?{query}", request.url);
-    }
-    if request.method.is_empty() {
-        request.method = if request.body.is_empty() {
-            "GET"
-        } else {
-            "POST"
-        }
-        .into();
-    }
     Ok(())
+}
+
+/// A query as it is, or from an object of its fields.
+fn query_of(text: &str) -> String {
+    let Some(Ok(Value::Object(fields))) = text.starts_with('{').then(|| text.parse()) else {
+        return text.trim_start_matches('?').into();
+    };
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    for (name, values) in &fields {
+        for value in values
+            .as_array()
+            .map_or(std::slice::from_ref(values), Vec::as_slice)
+        {
+            query.append_pair(name, &super::json::text_of(value));
+        }
+    }
+    query.finish()
+}
+
+/// A JSON object, a JSON list of names and values, or a header a line.
+fn headers(text: &str) -> Result<Vec<(String, String)>> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Listed {
+        Named {
+            #[serde(alias = "key", alias = "Name", alias = "Key")]
+            name: String,
+            #[serde(alias = "Value")]
+            value: String,
+        },
+        Pair(String, String),
+        Line(String),
+    }
+    let of_line = |line: &str| {
+        let (name, value) = line
+            .split_once(':')
+            .filter(|(name, _)| !name.contains(['"', '{', '[']))?;
+        Some((name.trim().to_owned(), value.trim().to_owned()))
+    };
+    let headers = match text.as_bytes() {
+        [b'{', ..] => header_map::deserialize(&mut serde_json::Deserializer::from_str(text)).ok(),
+        [b'[', ..] => serde_json::from_str::<Vec<Listed>>(text)
+            .ok()
+            .and_then(|listed| {
+                let pair = |header| match header {
+                    Listed::Named { name, value } | Listed::Pair(name, value) => {
+                        Some((name, value))
+                    }
+                    Listed::Line(line) => of_line(&line),
+                };
+                listed.into_iter().map(pair).collect()
+            }),
+        _ => text.lines().map(of_line).collect(),
+    };
+    let headers = headers.context("the headers are neither JSON nor lines of `Name: value`")?;
+    Ok(without_pseudo_headers(headers))
+}
+
+pub fn without_pseudo_headers(
+    headers: impl IntoIterator<Item = (String, String)>,
+) -> Vec<(String, String)> {
+    let kept = headers
+        .into_iter()
+        .filter_map(|(name, value)| match &*name {
+            ":authority" => Some(("Host".into(), value)),
+            _ => (!name.starts_with(':')).then_some((name, value)),
+        });
+    kept.collect()
 }

@@ -17,7 +17,13 @@ pub fn request_line(line: &[u8]) -> Option<Request> {
     let is_method = method
         .bytes()
         .all(|byte| byte.is_ascii_alphabetic() || byte == b'-');
-    (is_method && version.starts_with("HTTP/")).then(|| Request::new(method, target.trim()))
+    // Not the end of a log's line.
+    let is_version = |version: &str| {
+        version
+            .strip_prefix("HTTP/")
+            .is_some_and(|number| !number.ends_with('"'))
+    };
+    (is_method && is_version(version)).then(|| Request::new(method, target.trim()))
 }
 
 pub fn read(lines: &mut Lines) -> Result<Record> {
@@ -39,7 +45,15 @@ pub fn read(lines: &mut Lines) -> Result<Record> {
         let (name, value) = header.context("expected a header or an empty line")?;
         request = request.with_header(name.trim(), value.trim());
     }
-    if let Some(length) = request.header("content-length") {
+    if request
+        .header("transfer-encoding")
+        .is_some_and(|coding| coding.eq_ignore_ascii_case("chunked"))
+    {
+        request
+            .headers
+            .retain(|(name, _)| !name.eq_ignore_ascii_case("transfer-encoding"));
+        request = request.with_body(bytes_as_text(&chunks(lines)?));
+    } else if let Some(length) = request.header("content-length") {
         let length: usize = length.parse().context("Content-Length is not a number")?;
         ensure!(length <= MAX_RECORD_BYTES, "the body is longer than 16 MiB");
         let body = lines.take(length)?;
@@ -50,4 +64,28 @@ pub fn read(lines: &mut Lines) -> Result<Record> {
         request.body = bytes_as_text(&body);
     }
     Ok(request.into())
+}
+
+fn chunks(lines: &mut Lines) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        ensure!(
+            lines.advance_to_text()?,
+            "the file ends before the last chunk"
+        );
+        let size = bytes_as_text(lines.current());
+        let size = usize::from_str_radix(size.split(';').next().unwrap_or_default().trim(), 16)
+            .ok()
+            .context("expected the size of a chunk")?;
+        ensure!(
+            size.saturating_add(body.len()) <= MAX_RECORD_BYTES,
+            "the body is longer than 16 MiB"
+        );
+        if size == 0 {
+            // Trailers.
+            while lines.advance()? && !lines.current().is_empty() {}
+            return Ok(body);
+        }
+        body.extend(lines.take(size)?);
+    }
 }

@@ -7,7 +7,8 @@ use csv::{ByteRecord, ReaderBuilder};
 use parquet::file::reader::SerializedFileReader;
 
 use super::columns::Columns;
-use super::json::Objects;
+use super::line::LineReader;
+use super::names::Field;
 use super::{Input, Rows};
 use crate::request::bytes_as_text;
 use crate::temporary::TemporaryFile;
@@ -29,7 +30,9 @@ impl Header {
                 .next()?
                 .ok()?;
             let names: Vec<_> = cells.iter().map(bytes_as_text).collect();
-            columns.layout(&names).has_url().then_some(Self {
+            // A name is no sentence and no JSON, so a line of a log is no header.
+            let is_name = |name: &String| !name.contains(['"', '{', '}']);
+            (columns.layout(&names).has(&Field::Url) && names.iter().all(is_name)).then_some(Self {
                 lines_above,
                 delimiter,
                 names,
@@ -83,25 +86,25 @@ pub fn read_text(input: Input, header: Header, columns: &Columns, rows: &mut Row
         };
         rows.take(
             lines_above as u64 + cells.position().map_or(0, csv::Position::line),
-            record,
+            record.map(Some),
         )?;
     }
     Ok(())
 }
 
 /// Parquet is read from its end, so a stream first goes to a temporary file.
-pub fn read_parquet(mut input: Input, columns: Columns, rows: &mut Rows) -> Result<()> {
+pub fn read_parquet(mut input: Input, mut reader: LineReader, rows: &mut Rows) -> Result<()> {
     let file = rows.at.file;
     let reading = || format!("reading {file}");
     let mut copy = TemporaryFile::new()?;
     io::copy(&mut input, &mut copy).with_context(reading)?;
-    let mut objects = Objects::new(columns);
     rows.at.unit = "row";
     for (number, row) in (1..).zip(SerializedFileReader::new(copy.0).with_context(reading)?) {
-        rows.take(
-            number,
-            objects.read(&row.with_context(reading)?.to_json_value()),
-        )?;
+        let entry = row.with_context(reading)?.to_json_value();
+        reader
+            .read_entry(&entry)
+            .into_iter()
+            .try_for_each(|row| rows.take(number, row))?;
     }
     Ok(())
 }

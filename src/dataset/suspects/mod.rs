@@ -15,7 +15,6 @@ mod usage;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::usage::{Part, Usage};
 use super::Record;
@@ -53,7 +52,6 @@ pub struct Sieve {
 }
 
 /// Why a request may be an attack. That is settled once all the traffic has been seen.
-#[derive(Deserialize, Serialize)]
 pub struct Doubt {
     parts: Vec<Part>,
     has_sign_in_path: bool,

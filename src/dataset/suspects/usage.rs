@@ -1,7 +1,6 @@
 //! What a site answered well, by route and by field.
 
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
 
 use crate::profile::{FieldKeys, SIGN_BITS};
 
@@ -13,7 +12,7 @@ const FEWEST: u32 = 5;
 const KINDS_OF_A_SCANNER: usize = 3;
 
 /// What one part of a request showed.
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Part {
     pub field: FieldKeys,
     /// A bit for each class of attack whose pattern it matches.

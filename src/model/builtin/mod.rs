@@ -10,9 +10,10 @@ use crate::store::{self, Artifact, Location, artifact};
 pub const BUILTIN: &str = "builtin";
 
 static ARTIFACT: LazyLock<Artifact> = LazyLock::new(|| {
-    let files: [(&str, &[u8]); 3] = [
+    let files: [(&str, &[u8]); 4] = [
         ("bundle.json", include_bytes!("bundle.json")),
         ("model.safetensors", include_bytes!("model.safetensors")),
+        ("prefilter.bin", include_bytes!("prefilter.bin")),
         ("tokenizers.json", include_bytes!("tokenizers.json")),
     ];
     Artifact::of(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         Batch, EXIT_FAILED, EXIT_INTERRUPTED, GPU, PROGRESS_PORT, PodSettings, Run, Step,
-        TASK_VARIABLE, Task, Work,
+        TASK_VARIABLE, Task,
     },
     operator::{
         Config,
@@ -50,7 +50,8 @@ pub fn job<K: Batch>(
 ) -> Child {
     let limits = resource.job_settings();
     let settings = &settings_for(run.step, &limits.pod);
-    let marks = marks(resource, run, settings);
+    let mut marks = marks(resource, run, settings);
+    pod::ask_for_identity(&mut marks, &task.storage.url, &task.storage.connection);
     let mut pod = Pod {
         settings,
         service_account,
@@ -76,10 +77,10 @@ pub fn job<K: Batch>(
         "podFailurePolicy": failure_policy(),
         "template": {"metadata": marks, "spec": pod},
     });
-    if let (Step::Generate, Work::Augment(work)) = (run.step, &task.work) {
+    if run.step == Step::Generate {
         spec["completionMode"] = json!("Indexed");
-        spec["completions"] = json!(work.shards);
-        spec["parallelism"] = json!(work.shards);
+        spec["completions"] = json!(task.work.shards());
+        spec["parallelism"] = json!(task.work.shards());
     }
     let name = format!(
         "{}-{}-{}-{}",

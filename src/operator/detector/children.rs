@@ -29,6 +29,7 @@ pub const SHADOW: &str = "parapet.dev/shadow";
 /// Set on a running pod, which sees it as a file and stops blocking.
 pub const MONITOR: &str = "parapet.dev/monitor";
 const SWITCHES: &str = "/etc/parapet";
+const CERTIFICATES: &str = "/etc/parapet-tls";
 const COMPONENT: &str = "detector";
 const API_PORT: u16 = 8080;
 const CHECK_PORT: u16 = 8081;
@@ -56,9 +57,16 @@ pub fn selector(detector: &DetectorDeployment) -> BTreeMap<String, String> {
 }
 
 pub fn service(detector: &DetectorDeployment) -> Child {
-    let port =
-        |name, port| json!({"name": name, "port": port, "targetPort": name, "appProtocol": "http"});
-    let ports = [port("api", API_PORT), port("check", CHECK_PORT)];
+    let port = |name, port, protocol| json!({"name": name, "port": port, "targetPort": name, "appProtocol": protocol});
+    let checks = if detector.spec.tls.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    let ports = [
+        port("api", API_PORT, "http"),
+        port("check", CHECK_PORT, checks),
+    ];
     plain_child::<Service>(
         detector,
         &json!({"selector": selector(detector), "ports": ports}),
@@ -69,6 +77,14 @@ pub fn deployment(detector: &DetectorDeployment, serving: &Serving, config: &Con
     let marks = pod::marks(detector, COMPONENT, &detector.spec.pod);
     let pod = pod_spec(detector, serving, config);
     let mut pod_marks = marks.clone();
+    if let Some(storage) = detector
+        .spec
+        .storage
+        .as_ref()
+        .or(serving.model.storage.as_ref())
+    {
+        pod::ask_for_identity(&mut pod_marks, &serving.model.url, storage);
+    }
     let started_with = [
         (REVISION, Some(names::fingerprint(&pod))),
         (MODE, Some(format!("{:?}", detector.spec.mode))),
@@ -196,6 +212,22 @@ fn pod_spec(detector: &DetectorDeployment, serving: &Serving, config: &Config) -
         json!({"name": "switches", "downwardAPI": {"items": [switch]}}),
     );
 
+    if let Some(tls) = &detector.spec.tls {
+        let client_ca = tls.client_ca_secret_ref.iter().map(|secret| json!({"secret": {"name": secret.name, "items": [{"key": "ca.crt", "path": "ca.crt"}]}}));
+        let own = ["tls.crt", "tls.key"].map(|key| json!({"key": key, "path": key}));
+        let sources: Value = client_ca
+            .chain([json!({"secret": {"name": tls.secret_ref.name, "items": own}})])
+            .collect();
+        push(
+            &mut pod["volumes"],
+            json!({"name": "tls", "projected": {"sources": sources}}),
+        );
+        push(
+            &mut pod["containers"][0]["volumeMounts"],
+            json!({"name": "tls", "mountPath": CERTIFICATES, "readOnly": true}),
+        );
+    }
+
     let probe = |path, period, failures| {
         let get = json!({"path": path, "port": "api"});
         json!({"httpGet": get, "periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": 5})
@@ -236,6 +268,14 @@ fn arguments(detector: &DetectorDeployment, serving: &Serving) -> Vec<String> {
             .spec
             .serve_flags(&in_pod(serving.model), serving.shadow.map(in_pod).as_ref()),
     );
+    if let Some(tls) = &detector.spec.tls {
+        arguments.push(format!("--check-tls={CERTIFICATES}"));
+        arguments.extend(
+            tls.client_ca_secret_ref
+                .iter()
+                .map(|_| format!("--check-client-ca={CERTIFICATES}/ca.crt")),
+        );
+    }
     // A candidate is tried as it would serve.
     let threshold = detector.spec.policy.threshold.filter(|_| serving.is_staged);
     arguments.extend(threshold.map(|threshold| format!("--shadow-threshold={threshold}")));
