@@ -8,15 +8,14 @@ const KERNELS: &str = "src/nn/cuda/kernels";
 
 fn main() {
     println!("cargo::rerun-if-changed={KERNELS}");
-    println!("cargo::rerun-if-env-changed=CUDA_COMPUTE_CAP");
     if env::var_os("CARGO_FEATURE_CUDA").is_none() {
         return;
     }
-    let capability = env::var("CUDA_COMPUTE_CAP").unwrap_or_else(|_| "80".into());
     let output = Path::new(&env::var("OUT_DIR").expect("Cargo sets this")).join("kernels.ptx");
     let status = Command::new(env::var("NVCC").unwrap_or_else(|_| "nvcc".into()))
         .args(["--ptx", "-O3", "--Werror=all-warnings"])
-        .arg(format!("--gpu-architecture=compute_{capability}"))
+        // The A100, the first card with bf16. Every later one can run its PTX.
+        .arg("--gpu-architecture=compute_80")
         .arg(format!("{KERNELS}/all.cu"))
         .arg("-o")
         .arg(output)

@@ -4,10 +4,10 @@
 
 use anyhow::{Context, Result};
 use parapet::dataset::{self, Record, Source};
-use parapet::model::{Bundle, Metrics, Model, Reading};
+use parapet::model::{Bundle, Metrics, Model, Pieces};
 use parapet::nn::{self, Device, Weights};
 use parapet::progress::Progress;
-use parapet::store::{Location, artifact};
+use parapet::store::{StorePath, artifact};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -19,7 +19,7 @@ fn main() -> Result<()> {
     let folder = arguments
         .next()
         .context("usage: cargo bench --bench quantising -- MODEL DATA...")?;
-    let stored = runtime.block_on(artifact::read(&Location::open(&folder)?))?;
+    let stored = runtime.block_on(artifact::read(&StorePath::open(&folder)?))?;
     let Bundle {
         model: served,
         threshold,
@@ -57,7 +57,7 @@ fn main() -> Result<()> {
 
 fn scores(model: &Model, records: &[Record]) -> Result<Vec<f32>> {
     let read = |record: &Record| model.read(&record.request.parse());
-    let readings: Vec<Reading> = records.iter().map(read).collect();
+    let readings: Vec<Pieces> = records.iter().map(read).collect();
     let scores = model.score(&readings.iter().collect::<Vec<_>>(), None)?;
     Ok(scores.iter().map(|score| score.probability).collect())
 }

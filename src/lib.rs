@@ -23,4 +23,5 @@ pub mod serve;
 pub mod settings;
 pub mod store;
 mod temporary;
+mod text;
 pub mod train;

@@ -1,11 +1,11 @@
 //! Parapet's encoder against candle-transformers, on real checkpoints from the hub.
 //!
-//! `cargo test --features reference --test checkpoints`, which downloads about 350 MB twice.
+//! `cargo test --test checkpoints -- --ignored`, which downloads about 350 MB twice.
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::{bert, xlm_roberta};
-use parapet::nn::{self, Encoder, Keep, Pass, Spans, Weights};
+use parapet::nn::{self, Encoder, Keep, Spans, Tape, Weights};
 use parapet::train::fetch_encoder;
 use tokio::runtime::Runtime;
 
@@ -27,7 +27,7 @@ fn compare(name: &str, theirs: impl Fn(&[u8], VarBuilder, &Tensor) -> Tensor) {
     .unwrap();
     let ours = encoder
         .forward(
-            &mut Pass::inference(),
+            &mut Tape::inference(),
             &ids,
             &Spans::new([ids.len()]),
             None,
@@ -67,6 +67,7 @@ fn compare(name: &str, theirs: impl Fn(&[u8], VarBuilder, &Tensor) -> Tensor) {
 }
 
 #[test]
+#[ignore = "needs the hub"]
 fn bert_matches() {
     compare(
         "google/bert_uncased_L-2_H-128_A-2",
@@ -86,6 +87,7 @@ fn bert_matches() {
 }
 
 #[test]
+#[ignore = "needs the hub"]
 fn roberta_matches() {
     compare("distilbert/distilroberta-base", |config, weights, ids| {
         let mut config: serde_json::Value = serde_json::from_slice(config).unwrap();

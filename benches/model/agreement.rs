@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use parapet::dataset::{Label, Record};
-use parapet::model::{Layout, Reading};
-use parapet::nn::{self, AdamW, Device, Pass, Tensor, Tensors};
+use parapet::model::{Layout, Pieces};
+use parapet::nn::{self, AdamW, Device, Tape, Tensor, Tensors};
 use parapet::request::Request;
 use parapet::train::{Example, Objective, Start, Supervised};
 
@@ -62,7 +62,7 @@ pub fn check(start: &Start, examples: &[Example], gpu: &Device) -> Result<()> {
 
 fn run(start: &Start, examples: &[Example], device: &Device) -> Result<Outcome> {
     let model = super::untrained(start, device)?;
-    let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
+    let readings: Vec<&Pieces> = examples.iter().map(|example| &example.reading).collect();
     let scores = if device.is_cpu() {
         model.score(&readings, None)
     } else {
@@ -71,13 +71,13 @@ fn run(start: &Start, examples: &[Example], device: &Device) -> Result<Outcome> 
 
     let objective = Supervised::new(&model, examples, &[]);
     let differentiate = || {
-        let mut pass = Pass::learning(super::DROPOUT, nn::random(0, 0));
-        let (logits, choices) = objective.choices(
-            &mut pass,
+        let mut tape = Tape::learning(super::DROPOUT, nn::random(0, 0));
+        let (logits, losses) = objective.losses(
+            &mut tape,
             &(0..examples.len()).collect::<Vec<_>>(),
             &mut nn::random(0, 0),
         )?;
-        pass.backward(&logits, &choices)
+        tape.backward(&logits, &losses)
     };
     let (mut found, mut gradients) = (differentiate()?.1, Tensors::default());
     for (name, weight) in &model.weights.0 {

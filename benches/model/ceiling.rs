@@ -19,7 +19,7 @@ pub fn report(
     if model.weights.device().is_cpu() {
         let work = examples
             .chunks(batch)
-            .map(|batch| multiply_adds(model, batch))
+            .map(|batch| multiply_adds(model, batch, is_training))
             .sum::<Result<usize>>()?;
         // The backward pass has two products for each one of the forward pass.
         let rate = 2e-9 * work as f64 * if is_training { 3.0 } else { 1.0 } / seconds;
@@ -37,7 +37,7 @@ pub fn report(
 }
 
 /// Those of the linear layers and the GRU, for the work that is not skipped.
-fn multiply_adds(model: &Model, batch: &[Example]) -> Result<usize> {
+fn multiply_adds(model: &Model, batch: &[Example], is_training: bool) -> Result<usize> {
     let Config::Wadbert { channels, .. } = &model.config else {
         return Ok(0);
     };
@@ -58,7 +58,13 @@ fn multiply_adds(model: &Model, batch: &[Example]) -> Result<usize> {
             0
         };
         for text in BTreeSet::from_iter(texts) {
-            let for_each_token = (config.encoder.layers - 1) * block + 3 * square;
+            // A narrow model that only scores has absorbed its last keys and values.
+            let projections = if is_training || config.encoder.width > 128 {
+                3
+            } else {
+                1
+            };
+            let for_each_token = (config.encoder.layers - 1) * block + projections * square;
             total += model.tokenizers[&channel].ids(text)?.len() * for_each_token + block
                 - 2 * square
                 + text.chars().count() * square * 3 / 2;

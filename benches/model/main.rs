@@ -12,8 +12,8 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use parapet::dataset::{self, Record, Source};
-use parapet::model::{Layout, Model, Reading};
-use parapet::nn::{self, AdamW, Device, Pass, Weights};
+use parapet::model::{Layout, Model, Pieces};
+use parapet::nn::{self, AdamW, Device, Tape, Weights};
 use parapet::progress::Progress;
 use parapet::request::Parsed;
 use parapet::settings::{ModelSettings, Preset};
@@ -79,7 +79,7 @@ fn main() -> Result<()> {
         .iter()
         .map(|record| Example::new(record, Layout::Set))
         .collect();
-    let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
+    let readings: Vec<&Pieces> = examples.iter().map(|example| &example.reading).collect();
     let start = Start::new(&settings, Layout::Set, &readings)?;
     // Speed does not depend on the weights' values, so they are left untrained.
     let model = untrained(&start, &device)?;
@@ -133,7 +133,7 @@ fn time_scoring(model: &Model, examples: &[Example], alone: bool) -> Result<()> 
     for size in [1, BATCH] {
         let seconds = fastest(model.weights.device(), || {
             requests.chunks(size).try_for_each(|batch| {
-                let readings: Vec<Reading> =
+                let readings: Vec<Pieces> =
                     batch.iter().map(|request| model.read(request)).collect();
                 model
                     .score(&readings.iter().collect::<Vec<_>>(), None)
@@ -169,9 +169,9 @@ fn time_training(model: &Model, examples: &[Example], alone: bool) -> Result<()>
     let rows: Vec<usize> = (0..examples.len()).collect();
     let seconds = fastest(model.weights.device(), || {
         rows.chunks(BATCH).enumerate().try_for_each(|(step, rows)| {
-            let mut pass = Pass::learning(DROPOUT, nn::random(0, step as u64));
-            let (logits, choices) = objective.choices(&mut pass, rows, &mut nn::random(0, 0))?;
-            optimizer.step(step, RATE, pass.backward(&logits, &choices)?.1)
+            let mut tape = Tape::learning(DROPOUT, nn::random(0, step as u64));
+            let (logits, losses) = objective.losses(&mut tape, rows, &mut nn::random(0, 0))?;
+            optimizer.step(step, RATE, tape.backward(&logits, &losses)?.1)
         })
     })?;
     report(

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use parapet::model::{Model, Reading};
+use parapet::model::{Model, Pieces};
 use parapet::train::Example;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,7 +14,7 @@ pub struct Peer(TempDir);
 
 impl Peer {
     pub fn new(work: &str, model: &Model, examples: &[Example]) -> Result<Self> {
-        let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
+        let readings: Vec<&Pieces> = examples.iter().map(|example| &example.reading).collect();
         let scores: Vec<f32> = model
             .score(&readings, None)?
             .iter()

@@ -20,7 +20,8 @@ use rand::prelude::*;
 use self::client::{Client, on_the_wire};
 use self::server::Server;
 
-const CONNECTIONS: usize = 4;
+/// As in a proxy's pool, a request seldom finds its connection still busy with a large one.
+const CONNECTIONS: usize = 32;
 /// A file is sent in under a second, in which one stall of the machine would set the 99th percentile.
 const ROUNDS: usize = 11;
 

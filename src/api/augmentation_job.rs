@@ -1,12 +1,11 @@
 //! The resource that makes new training requests.
 
+use super::AugmentationWork;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    ArtifactRef, Batch, BatchStatus, DataKind, DataRef, JobSettings, Output, Reference, Task, Work,
-};
+use super::{Batch, BatchStatus, DataKind, DataRef, JobSettings, Output, Reference, Task, Work};
 use crate::settings::AugmentationSettings;
 
 type AugmentationJobStatus = BatchStatus<AugmentationSummary>;
@@ -63,14 +62,6 @@ pub struct AugmentationSummary {
     pub grafted: usize,
     /// How close GIAAD's requests are to their originals, from 0 to 1.
     pub bleu: f64,
-}
-
-/// The task of an `AugmentationJob`.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct AugmentationWork {
-    pub data: ArtifactRef,
-    pub settings: AugmentationSettings,
-    pub shards: u32,
 }
 
 impl Batch for AugmentationJob {

@@ -1,5 +1,6 @@
 //! The resource that reads traffic.
 
+use super::{IngestWork, Source};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -7,11 +8,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Batch, BatchStatus, Connection, DataRef, JobSettings, Output, Reference, Storage, Task, Work,
-    rules,
-};
-use crate::settings::{ColumnMapping, Screening, SplitSettings};
+use super::{Batch, BatchStatus, DataRef, JobSettings, Output, Storage, Task, Work, rules};
+use crate::settings::{Screening, SplitSettings};
 
 type DatasetStatus = BatchStatus<DatasetSummary>;
 
@@ -73,45 +71,6 @@ pub struct DatasetSpec {
     pub job: JobSettings,
 }
 
-/// A file of requests, or a folder of such files.
-#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[schemars(transform = &rules::PATH_IN_CLAIM)]
-#[serde(rename_all = "camelCase")]
-pub struct Source {
-    /// An object, prefix or pattern (`s3://traffic/access*`), an https URL, a path in `volumeClaim`, or
-    /// `builtin:sample` for synthetic traffic. `parapet run` also takes a local path.
-    #[schemars(length(max = 1024), transform = &rules::SOURCE_URL)]
-    pub url: String,
-    /// The label of every request in the source. Without it, each request must carry its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<SourceLabel>,
-    /// Which column of a table, or key of a JSON log, holds which field. The usual names need none.
-    #[schemars(length(max = 64))]
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<ColumnMapping>,
-    /// For a log whose layout is not recognised: nginx's `log_format` or Apache's `LogFormat`.
-    #[schemars(length(max = 4096))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub log_format: Option<String>,
-    /// How to reach this source, if not as `spec.storage` says.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storage: Option<Connection>,
-    /// A persistent volume claim that holds the path in `url`. It is mounted read-only, and user
-    /// 65532 must be able to read the files. `parapet run` reads the path from its own folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub volume_claim: Option<Reference>,
-    /// Under `parapet run`, whether the environment's keys are meant for this source's store.
-    #[serde(skip)]
-    pub shares_keys: bool,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SourceLabel {
-    Benign,
-    Malicious,
-}
-
 /// Counts of requests, and what may spoil a model.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -142,24 +101,6 @@ pub struct DatasetSummary {
     /// What in the data may spoil a model, and which lines held no request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-}
-
-/// The task of a Dataset.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct IngestWork {
-    pub sources: Vec<Source>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cases: Vec<Source>,
-    pub split: SplitSettings,
-    pub screening: Screening,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    shards: Option<u32>,
-}
-
-impl IngestWork {
-    pub fn shards(&self) -> u32 {
-        self.shards.unwrap_or(1)
-    }
 }
 
 impl Batch for Dataset {

@@ -17,40 +17,42 @@ mod batch;
 mod dataset;
 mod definitions;
 mod detector_deployment;
+mod gate;
 mod manifest;
 mod pod;
 mod reference;
 mod rollout;
 mod rules;
+mod source;
 mod status;
 mod storage;
 mod task;
 mod training_job;
 mod validation;
 
-pub use augmentation_job::{
-    AugmentationJob, AugmentationJobSpec, AugmentationSummary, AugmentationWork,
-};
+pub use augmentation_job::{AugmentationJob, AugmentationJobSpec, AugmentationSummary};
 pub use batch::{Batch, BatchStatus, JobSettings, Output, Run};
-pub use dataset::{Dataset, DatasetSpec, DatasetSummary, IngestWork, Source, SourceLabel};
+pub use dataset::{Dataset, DatasetSpec, DatasetSummary};
 pub use definitions::{definitions, to_yaml};
 pub use detector_deployment::{
     Autoscaling, DetectorDeployment, DetectorDeploymentSpec, DetectorDeploymentStatus, Events,
     ModelSource, ServedModel, Tls,
 };
+pub use gate::{ACCEPT, Gate, TrainingSummary};
 pub use manifest::Manifest;
-pub use pod::{GPU, PodSettings};
+pub use pod::PodSettings;
 pub use reference::reference;
 pub use rollout::{APPROVE, Rollout, RolloutStatus, ShadowCounts, ShadowReport, Stage};
-pub use status::{HasHealth, Health, Reason, State, Verdict};
+pub use rules::GPU;
+pub use source::{DataKind, DataRef, Source, SourceLabel};
+pub use status::{HasHealth, Health, Readiness, Reason, State};
 pub use storage::{Connection, Reference, Storage};
 pub use task::{
-    ArtifactRef, EXIT_FAILED, EXIT_INTERRUPTED, Failure, Outcome, PROGRESS_PORT, RunProgress, Step,
-    TASK_VARIABLE, Task, Work, claim_folder, source_variable_prefix,
+    ArtifactRef, AugmentationWork, EXIT_FAILED, EXIT_INTERRUPTED, Failure, IngestWork, Outcome,
+    PROGRESS_PORT, RunProgress, Step, TASK_VARIABLE, Task, TrainingWork, Work, claim_folder,
+    source_variable_prefix,
 };
-pub use training_job::{
-    ACCEPT, DataKind, DataRef, Gate, TrainingJob, TrainingJobSpec, TrainingSummary, TrainingWork,
-};
+pub use training_job::{TrainingJob, TrainingJobSpec};
 
 /// A resource's kind and name: `Dataset shop`.
 pub fn title<K: kube::Resource<DynamicType = ()>>(resource: &K) -> String {

@@ -9,10 +9,8 @@ use k8s_openapi::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reference, rules};
-
-/// The name of the GPU resource.
-pub const GPU: &str = "nvidia.com/gpu";
+use super::Reference;
+use super::rules::{self, GPU};
 
 /// Where and how a resource's pods run. Changing any of it retrains nothing.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]

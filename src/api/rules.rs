@@ -128,10 +128,7 @@ pub static GPU_LIMIT: Rule = Rule {
     test: Test::Expression(
         "!has(self.requests) || !('nvidia.com/gpu' in self.requests) || \
          has(self.limits) && 'nvidia.com/gpu' in self.limits",
-        |resources| {
-            resources["requests"][super::GPU].is_null()
-                || !resources["limits"][super::GPU].is_null()
-        },
+        |resources| resources["requests"][GPU].is_null() || !resources["limits"][GPU].is_null(),
     ),
 };
 
@@ -233,3 +230,6 @@ pub fn matches(pattern: &str, text: &str) -> bool {
         .expect("patterns are constants")
         .is_match(text)
 }
+
+/// The name of the GPU resource.
+pub const GPU: &str = "nvidia.com/gpu";

@@ -75,7 +75,7 @@ pub enum Reason {
 
 /// One reconcile's conclusion, from which all conditions follow.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+pub struct Readiness {
     pub state: State,
     pub reason: Reason,
     pub message: String,
@@ -112,10 +112,10 @@ impl Reason {
 }
 
 impl State {
-    pub fn because(self, reason: Reason, message: impl Into<String>) -> Verdict {
+    pub fn because(self, reason: Reason, message: impl Into<String>) -> Readiness {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
-        Verdict {
+        Readiness {
             state: self,
             reason,
             message,
@@ -151,8 +151,8 @@ impl Health {
     }
 
     /// Replaces the conditions. One whose status stays keeps its time, so that rest needs no write.
-    pub fn record(&mut self, verdict: &Verdict, generation: i64, now: Timestamp) {
-        let statuses: &[_] = match verdict.state {
+    pub fn record(&mut self, readiness: &Readiness, generation: i64, now: Timestamp) {
+        let statuses: &[_] = match readiness.state {
             State::Ready => &[("Ready", "True")],
             State::Reconciling => &[("Ready", "False"), ("Reconciling", "True")],
             State::Stalled => &[("Ready", "False"), ("Stalled", "True")],
@@ -165,8 +165,8 @@ impl Health {
             Condition {
                 type_: kind.into(),
                 status: status.into(),
-                reason: verdict.reason.name(),
-                message: verdict.message.clone(),
+                reason: readiness.reason.name(),
+                message: readiness.message.clone(),
                 observed_generation: Some(generation),
                 last_transition_time: unchanged
                     .map_or(Time(now), |before| before.last_transition_time.clone()),

@@ -10,8 +10,9 @@ use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    AugmentationWork, IngestWork, Reason, Source, Storage, TrainingWork, status::MESSAGE_BYTES,
+use super::{Gate, Reason, Source, Storage, status::MESSAGE_BYTES};
+use crate::settings::{
+    AugmentationSettings, ModelSettings, Screening, SplitSettings, TrainingSettings,
 };
 
 pub const TASK_VARIABLE: &str = "PARAPET_TASK";
@@ -37,6 +38,44 @@ pub enum Work {
     Ingest(IngestWork),
     Augment(AugmentationWork),
     Train(TrainingWork),
+}
+
+/// The task of a Dataset.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct IngestWork {
+    pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Source>,
+    pub split: SplitSettings,
+    pub screening: Screening,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) shards: Option<u32>,
+}
+
+impl IngestWork {
+    pub fn shards(&self) -> u32 {
+        self.shards.unwrap_or(1)
+    }
+}
+
+/// The task of an `AugmentationJob`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct AugmentationWork {
+    pub data: ArtifactRef,
+    pub settings: AugmentationSettings,
+    pub shards: u32,
+}
+
+/// The task of a `TrainingJob`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct TrainingWork {
+    pub data: ArtifactRef,
+    pub model: ModelSettings,
+    pub training: TrainingSettings,
+    pub gate: Option<Gate>,
+    /// The digest in the annotation [`ACCEPT`](super::ACCEPT).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
 }
 
 /// The part of a run that one Job does.

@@ -1,16 +1,13 @@
 //! The resource that trains a model and judges it.
 
-use std::fmt;
+use super::{ACCEPT, DataRef, Gate, TrainingSummary, TrainingWork};
 
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ArtifactRef, Batch, BatchStatus, JobSettings, Output, Task, Work, rules};
+use super::{Batch, BatchStatus, JobSettings, Output, Task, Work};
 use crate::settings::{ModelSettings, TrainingSettings};
-
-/// An annotation with the digest of a model that is to pass, whatever the gate says of it.
-pub const ACCEPT: &str = "parapet.dev/accept";
 
 type TrainingJobStatus = BatchStatus<TrainingSummary>;
 
@@ -58,108 +55,6 @@ pub struct TrainingJobSpec {
     pub gate: Option<Gate>,
     #[serde(flatten)]
     pub job: JobSettings,
-}
-
-/// A resource in the same namespace whose artifact holds requests.
-#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-pub struct DataRef {
-    /// The resource's kind.
-    #[serde(default)]
-    pub kind: DataKind,
-    /// The resource's name.
-    #[schemars(length(max = 253), transform = &rules::OBJECT_NAME)]
-    pub name: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
-pub enum DataKind {
-    #[default]
-    Dataset,
-    AugmentationJob,
-}
-
-/// Bounds on a model's figures.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Gate {
-    /// The lowest F1 that passes, as a fraction.
-    #[schemars(transform = &rules::FRACTION)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_f1: Option<f64>,
-    /// The largest fraction of benign requests that may be flagged.
-    #[schemars(transform = &rules::FRACTION)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_false_positive_rate: Option<f64>,
-}
-
-/// A model's figures on the Dataset's test part, or on its validation part if it has no test part.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TrainingSummary {
-    /// The requests that the figures are from.
-    pub rows: u64,
-    /// The harmonic mean of precision and recall.
-    pub f1: f64,
-    /// The fraction of flagged requests that are attacks.
-    pub precision: f64,
-    /// The fraction of attacks that are flagged.
-    pub recall: f64,
-    /// The fraction of benign requests that are flagged.
-    pub false_positive_rate: f64,
-    /// The score from which a request is flagged.
-    pub threshold: f64,
-    /// Whether some of the attacks behind these figures were generated.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub synthetic: bool,
-    /// Where the run's HTML report is.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub report: Option<String>,
-}
-
-/// The task of a `TrainingJob`.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct TrainingWork {
-    pub data: ArtifactRef,
-    pub model: ModelSettings,
-    pub training: TrainingSettings,
-    pub gate: Option<Gate>,
-    /// The digest in the annotation [`ACCEPT`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub accepted: Option<String>,
-}
-
-impl Gate {
-    /// Whether it is `gate: {}`.
-    pub fn passes_all(self) -> bool {
-        self == Self::default()
-    }
-
-    /// The bounds that a model with these figures misses.
-    pub fn shortfalls(self, figures: &TrainingSummary) -> impl Iterator<Item = String> + use<> {
-        let (f1, rate) = (figures.f1, figures.false_positive_rate);
-        let low = self.min_f1.filter(|&least| f1 < least);
-        let high = self.max_false_positive_rate.filter(|&most| rate > most);
-        let missed = [
-            low.map(|least| format!("F1 {f1:.4} is below {least:.4}")),
-            high.map(|most| format!("the false positive rate {rate:.4} is above {most:.4}")),
-        ];
-        missed.into_iter().flatten()
-    }
-}
-
-impl DataKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Dataset => "Dataset",
-            Self::AugmentationJob => "AugmentationJob",
-        }
-    }
-}
-
-impl fmt::Display for DataRef {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}", self.kind.name(), self.name)
-    }
 }
 
 impl Batch for TrainingJob {

@@ -10,7 +10,7 @@ use super::{signal::stoppable, terminal};
 use crate::augment::{self, Augmenter, Shard};
 use crate::progress::Progress;
 use crate::settings::{AugmentationSettings, Screening};
-use crate::store::Location;
+use crate::store::StorePath;
 use crate::{dataset, nn};
 
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub struct Augment {
 
 impl Augment {
     pub async fn run(self) -> Result<()> {
-        let out = Location::open(&self.out)?;
+        let out = StorePath::open(&self.out)?;
         let inputs: Vec<_> = self
             .data
             .names()

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::model::builtin;
-use crate::store::{Location, artifact};
+use crate::store::{StorePath, artifact};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -12,7 +12,7 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self) -> Result<()> {
-        artifact::publish(&Location::open(&self.folder)?, builtin().files.clone()).await?;
+        artifact::publish(&StorePath::open(&self.folder)?, builtin().files.clone()).await?;
         Ok(())
     }
 }

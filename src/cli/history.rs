@@ -9,7 +9,7 @@ use super::run::DEFAULT_STORE;
 use super::terminal::{self, printable};
 use crate::pipeline::history::{self, Decision};
 use crate::pipeline::prune;
-use crate::store::Location;
+use crate::store::StorePath;
 
 /// The changed rows that are shown of a refused model. `--json` has more.
 const SHOWN_CHANGES: usize = 10;
@@ -26,7 +26,7 @@ pub struct History {
 
 impl History {
     pub async fn run(self) -> Result<()> {
-        let root = Location::open(&self.store)?;
+        let root = StorePath::open(&self.store)?;
         let histories = history::read(&root).await?;
         if histories.is_empty() {
             ensure!(

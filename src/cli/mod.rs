@@ -40,7 +40,7 @@ enum Command {
     /// Write a starter manifest for `parapet run`.
     Init(init::Init),
     /// Run a manifest's resources on this machine, without a cluster.
-    Run(run::Run),
+    Run(run::RunArgs),
     /// Print requests as native records, to show how a file is read.
     Convert(convert::Convert),
     /// Write the given requests and new ones made from them.
@@ -115,6 +115,10 @@ pub fn main() -> ExitCode {
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<terminal::OutputClosed>() => ExitCode::SUCCESS,
+        Err(error) if crate::nn::is_out_of_memory(&error) => {
+            terminal::report(&error.context(crate::nn::OUT_OF_MEMORY));
+            ExitCode::FAILURE
+        }
         Err(error) => {
             terminal::report(&error);
             ExitCode::FAILURE

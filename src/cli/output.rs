@@ -9,7 +9,7 @@ use super::blocking;
 use crate::dataset::Record;
 use crate::model::Bundle;
 use crate::report;
-use crate::store::{Location, artifact};
+use crate::store::{StorePath, artifact};
 
 /// Begins the first row of a file to which `augment` added nothing. Other files show where they
 /// come from by their generated rows.
@@ -18,9 +18,9 @@ pub const AUGMENT_MARK: &str = r#"{"writtenBy":"parapet augment","#;
 const LONGEST_ROW: u64 = 64 << 20;
 
 /// Refuses an output that one of these names reads, as a file or as the folder around it.
-fn check_apart<'a>(out: &Location, inputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
+fn check_apart<'a>(out: &StorePath, inputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
     for name in inputs {
-        let input = Location::open(if name == "-" { "/dev/stdin" } else { name });
+        let input = StorePath::open(if name == "-" { "/dev/stdin" } else { name });
         let is_input = input.is_ok_and(|input| input.contains(out));
         ensure!(!is_input, "{out} is among the inputs; choose another --out");
     }
@@ -29,7 +29,7 @@ fn check_apart<'a>(out: &Location, inputs: impl IntoIterator<Item = &'a str>) ->
 
 /// Finds out before long work, not after it, whether `augment` may write this file.
 pub async fn check_for_requests<'a>(
-    out: &Location,
+    out: &StorePath,
     inputs: impl IntoIterator<Item = &'a str>,
 ) -> Result<()> {
     let is_special = out
@@ -81,7 +81,7 @@ fn is_from_augment(content: impl Read) -> bool {
 }
 
 /// Finds out whether `train` may write to this folder.
-pub async fn check_for_bundle(out: &Location) -> Result<()> {
+pub async fn check_for_bundle(out: &StorePath) -> Result<()> {
     let writable = out.check_writable().await;
     writable.context("the output cannot be written")?;
     let advice = "move it, or choose another --out";

@@ -11,7 +11,7 @@ use crate::{
     operator,
     pipeline::prune::{self, Unused},
     redact::masked_address,
-    store::{self, Location, artifact},
+    store::{self, StorePath, artifact},
 };
 
 #[derive(clap::Args)]
@@ -44,19 +44,19 @@ impl Prune {
             .take()
             .or_else(|| self.events.is_empty().then(|| DEFAULT_STORE.into()));
         if let Some(store) = store {
-            let root = Location::open(&store)?;
+            let root = StorePath::open(&store)?;
             let unused = self.unused(&root).await?;
             self.remove(&root, &unused, artifact::delete).await?;
         }
         for folder in &self.events {
-            let folder = Location::open(folder)?;
+            let folder = StorePath::open(folder)?;
             let old = prune::old_events(&folder, self.older_than).await?;
-            self.remove(&folder, &old, Location::delete).await?;
+            self.remove(&folder, &old, StorePath::delete).await?;
         }
         Ok(())
     }
 
-    async fn unused(&mut self, root: &Location) -> Result<Vec<Unused>> {
+    async fn unused(&mut self, root: &StorePath) -> Result<Vec<Unused>> {
         ensure!(
             prune::is_store(root).await?,
             "{root} holds no artifacts of Parapet's; check --store"
@@ -79,9 +79,9 @@ impl Prune {
 
     async fn remove(
         &self,
-        root: &Location,
+        root: &StorePath,
         unused: &[Unused],
-        delete: impl AsyncFn(&Location) -> store::Result<()>,
+        delete: impl AsyncFn(&StorePath) -> store::Result<()>,
     ) -> Result<()> {
         for Unused {
             location,

@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 
 use super::{signal, terminal};
 use crate::review::{self, Desk};
-use crate::store::Location;
+use crate::store::StorePath;
 
 #[derive(clap::Args)]
 pub struct Review {
@@ -34,8 +34,8 @@ impl Review {
         );
         let stop = signal::termination()?;
         let desk = Desk::open(
-            Location::open(&self.events)?,
-            Location::open(&self.cases)?,
+            StorePath::open(&self.events)?,
+            StorePath::open(&self.cases)?,
             self.author,
         )
         .await?;

@@ -17,7 +17,7 @@ use crate::{
 pub const DEFAULT_STORE: &str = ".parapet";
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArgs {
     /// The resources, as for `kubectl apply`; `-` for standard input.
     #[arg(short, long = "filename", value_name = "FILE")]
     file: PathBuf,
@@ -38,7 +38,7 @@ pub struct Run {
 /// The result of each resource so far, by kind and name: `Dataset shop`.
 type Outputs = BTreeMap<String, Output>;
 
-impl Run {
+impl RunArgs {
     pub async fn run(self) -> Result<()> {
         let manifest = self
             .read()

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
+use tracing_subscriber::{filter::LevelFilter, fmt::format::FmtSpan};
 
 use anyhow::{Context, Result};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
@@ -16,15 +17,27 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// Logs to standard error: as text on a terminal, otherwise as JSON lines. `RUST_LOG` filters.
 pub fn start_logging() {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,parapet=info".into());
+    // With debugging on, each span says how long it took.
+    let is_debugging = filter.max_level_hint() >= Some(LevelFilter::DEBUG);
+    let spans = if is_debugging {
+        FmtSpan::CLOSE
+    } else {
+        FmtSpan::NONE
+    };
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
+        .with_span_events(spans)
         .log_internal_errors(false)
         .with_writer(io::stderr);
     if io::stderr().is_terminal() {
         logger.without_time().init();
     } else {
-        logger.json().flatten_event(true).init();
+        logger
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .init();
     }
 }
 

@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::redact::masked_address;
 use crate::report::Provenance;
 use crate::settings::{ModelSettings, Screening, TrainingSettings};
-use crate::store::{self, Artifact, Location, artifact};
+use crate::store::{self, Artifact, StorePath, artifact};
 use crate::{dataset, nn, report, train};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Train {
 
 impl Train {
     pub async fn run(self) -> Result<()> {
-        let out = Location::open(&self.out)?;
+        let out = StorePath::open(&self.out)?;
         check_for_bundle(&out).await?;
         let report_file = out.join(report::FILE);
         for input in [&self.training.teacher, &self.training.from]
@@ -45,7 +45,7 @@ impl Train {
             .flatten()
         {
             ensure!(
-                !Location::open(input)?.is(&out),
+                !StorePath::open(input)?.is(&out),
                 "{out} is among the inputs; choose another --out"
             );
         }

@@ -35,7 +35,7 @@ pub fn read_cases(sources: &[Source], screening: Screening) -> Result<(Vec<Recor
         let parsed = record.request.parse();
         let identity = identity(&parsed);
         if record.is_malicious() {
-            for guilty in culprits(&record, &parsed) {
+            for guilty in attack_parts(&record, &parsed) {
                 owners.entry(guilty).or_insert_with(Vec::new).push(identity);
             }
         } else {
@@ -84,7 +84,7 @@ impl Rulings {
         let mut rulings = Self::default();
         for record in records.into_iter().filter(|record| record.case.is_some()) {
             let parsed = record.request.parse();
-            let guilty = culprits(record, &parsed);
+            let guilty = attack_parts(record, &parsed);
             if guilty.is_empty() {
                 let case = (record.label, parts(&parsed).collect());
                 rulings.by_url.entry(parsed.url).or_default().push(case);
@@ -139,7 +139,7 @@ fn identity(request: &Parsed) -> u64 {
 }
 
 /// The part that an attack names as guilty. Nothing if that leaves a doubt, as among a list's items.
-fn culprits(record: &Record, request: &Parsed) -> Vec<u64> {
+fn attack_parts(record: &Record, request: &Parsed) -> Vec<u64> {
     let named = |name| {
         request
             .parameters
@@ -147,8 +147,12 @@ fn culprits(record: &Record, request: &Parsed) -> Vec<u64> {
             .filter(move |found| found.name == name)
     };
     let shown = record.case.as_ref().map_or("", |case| &case.value);
-    match record.culprit.as_deref().filter(|_| record.is_malicious()) {
-        Some(Record::PATH_CULPRIT) if named(Record::PATH_CULPRIT).count() == 0 => {
+    match record
+        .attack_field
+        .as_deref()
+        .filter(|_| record.is_malicious())
+    {
+        Some(Record::ATTACK_IN_PATH) if named(Record::ATTACK_IN_PATH).count() == 0 => {
             parts(request).take(1).collect()
         }
         Some(name) if named(name).count() == 1 => named(name).map(part).collect(),

@@ -20,9 +20,10 @@ pub struct Record {
     /// The kind of attack, such as `sqli`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attack: Option<String>,
-    /// The name of the parameter that holds the attack, or [`Record::PATH_CULPRIT`].
+    /// The name of the parameter that holds the attack, or [`Record::ATTACK_IN_PATH`].
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub culprit: Option<String>,
+    #[serde(rename = "culprit")]
+    pub attack_field: Option<String>,
     /// The status of the response. It helps to find scanners, and is never a model's input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
@@ -73,7 +74,7 @@ impl PartialEq for Seen {
 
 impl Record {
     /// The culprit of an attack that lies in the path.
-    pub const PATH_CULPRIT: &str = "/";
+    pub const ATTACK_IN_PATH: &str = "/";
 
     pub fn labelled(request: Request, label: Label) -> Self {
         Self {
@@ -113,7 +114,7 @@ impl Record {
             request,
             label: self.label,
             attack: self.attack.clone(),
-            culprit: self.culprit.clone(),
+            attack_field: self.attack_field.clone(),
             status: None,
             origin: Some(Origin {
                 request: self.group(),
@@ -197,7 +198,8 @@ struct Row {
     #[serde(default, deserialize_with = "any_label")]
     label: Option<Label>,
     attack: Option<String>,
-    culprit: Option<String>,
+    #[serde(rename = "culprit")]
+    attack_field: Option<String>,
     status: Option<serde_json::Value>,
     origin: Option<Origin>,
     #[serde(default, deserialize_with = "case_if_ours")]
@@ -216,7 +218,7 @@ impl From<Row> for Record {
             },
             label: row.label,
             attack: row.attack.filter(|attack| !attack.is_empty()),
-            culprit: row.culprit,
+            attack_field: row.attack_field,
             status: row
                 .status
                 .and_then(|status| http_status(status.to_string().trim_matches('"'))),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::gather::Gathered;
-use super::profile::{Profile, Profiler};
+use super::quality::{QualityCheck, QualityReport};
 use super::suspects::Sieve;
 use super::{Label, Record, Source, Split, split};
 use crate::progress::Progress;
@@ -20,7 +20,7 @@ const RANK_OF_A_BUSY_CLIENT: usize = 20;
 pub struct Screened {
     /// Each has its part.
     pub records: Vec<Record>,
-    pub profile: Profile,
+    pub quality: QualityReport,
     /// The requests that they were drawn from.
     pub read: u64,
 }
@@ -47,7 +47,7 @@ pub fn screen(
         progress.check()?;
     }
 
-    let (mut profiler, mut doubts) = (Profiler::default(), doubts.into_iter());
+    let (mut check, mut doubts) = (QualityCheck::default(), doubts.into_iter());
     let (mut records, mut rare, mut tickets) = (Vec::new(), Vec::new(), Vec::new());
     for (row, is_rare) in rows {
         let doubt = is_unchecked(row.order.0)
@@ -55,10 +55,10 @@ pub fn screen(
             .flatten()
             .flatten();
         if doubt.is_some_and(|doubt| sieve.is_suspect(&doubt)) {
-            profiler.set_aside(row.record.request, row.place);
+            check.set_aside(row.record.request, row.place);
             continue;
         }
-        profiler.add(&row.record, row.order.0 as usize);
+        check.add(&row.record, row.order.0 as usize);
         if is_rare {
             // The threshold is set on the uniform sample alone.
             rare.push(Record {
@@ -74,14 +74,14 @@ pub fn screen(
     limit_clients(&mut records, &tickets);
     records.extend(rare);
 
-    let mut profile = profiler.finish();
-    for warning in &profile.warnings {
+    let mut quality = check.finish();
+    for warning in &quality.warnings {
         tracing::warn!("{warning}");
     }
-    profile.warnings.extend(gathered.warnings);
+    quality.warnings.extend(gathered.warnings);
     Ok(Screened {
         records,
-        profile,
+        quality,
         read,
     })
 }

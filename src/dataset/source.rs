@@ -11,7 +11,7 @@ use super::formats::NotTraffic;
 use super::{Label, Options, Position, Record, formats, synthetic};
 use crate::progress::{Progress, Stopped};
 use crate::redact::masked_address;
-use crate::store::{self, Access, Entry, Location};
+use crate::store::{self, Access, Entry, StorePath};
 use crate::{invalid, temporary};
 
 /// Folders that a detector or a reviewer fills, and that are therefore missing on the first day.
@@ -37,9 +37,9 @@ pub struct Source {
 
 #[derive(Clone, Debug)]
 enum Place {
-    Stored(Location),
+    Stored(StorePath),
     /// A folder, and what the paths below it must match.
-    Matching(Location, Regex),
+    Matching(StorePath, Regex),
     Web(Url),
     StandardInput,
     Sample,
@@ -75,10 +75,10 @@ impl Source {
                     .replace(r"\*\*/", "(.*/)?")
                     .replace(r"\*", "[^/]*");
                 let folder =
-                    Location::open_with(if folder.is_empty() { "./" } else { folder }, access)?;
+                    StorePath::open_with(if folder.is_empty() { "./" } else { folder }, access)?;
                 Place::Matching(folder, Regex::new(&format!("^{pattern}(/|$)"))?)
             }
-            _ => Place::Stored(Location::open_with(name, access)?),
+            _ => Place::Stored(StorePath::open_with(name, access)?),
         };
         let folder = name
             .trim_end_matches('/')

@@ -262,7 +262,7 @@ fn one_client_does_not_make_up_the_training_part_but_keeps_its_share_of_the_vali
 }
 
 /// The profile and the records of a source of each content and label.
-fn screened(files: &[(String, Option<Label>)]) -> (Vec<Record>, Profile) {
+fn screened(files: &[(String, Option<Label>)]) -> (Vec<Record>, QualityReport) {
     let folder = tempfile::tempdir().unwrap();
     let open = |(index, (content, label)): (usize, &(String, _))| {
         let path = folder.path().join(index.to_string());
@@ -279,7 +279,7 @@ fn screened(files: &[(String, Option<Label>)]) -> (Vec<Record>, Profile) {
         )
     })
     .unwrap();
-    (screened.records, screened.profile)
+    (screened.records, screened.quality)
 }
 
 fn table(rows: std::ops::Range<usize>, row: impl Fn(usize) -> String) -> String {

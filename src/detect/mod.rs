@@ -42,13 +42,13 @@ const QUEUES: [usize; 3] = [24 << 10, 128 << 10, usize::MAX];
 /// A model in service. Cheap to clone.
 #[derive(Clone)]
 pub struct Detector {
-    judge: Arc<Judge>,
+    scorer: Arc<Scorer>,
     queues: [Queue; QUEUES.len()],
     /// For requests that decompress to far more than their clients sent.
     costly: Queue,
 }
 
-struct Judge {
+struct Scorer {
     bundle: Bundle,
     digest: String,
     cache: Cache,
@@ -67,19 +67,19 @@ impl Detector {
         } else {
             0
         };
-        let judge = Arc::new(Judge {
+        let scorer = Arc::new(Scorer {
             bundle,
             digest: digest.into(),
             cache: Cache::new(CACHE_BYTES),
             light,
             has_failed: AtomicBool::new(false),
         });
-        judge.try_out().context("the bundle cannot serve")?;
-        let costly = Queue::start(judge.clone())?;
+        scorer.try_out().context("the bundle cannot serve")?;
+        let costly = Queue::start(scorer.clone())?;
         // A GPU does one batch at a time in any case.
         let another = || {
             if on_cpu {
-                Queue::start(judge.clone())
+                Queue::start(scorer.clone())
             } else {
                 Ok(costly.clone())
             }
@@ -87,35 +87,35 @@ impl Detector {
         Ok(Self {
             queues: [another()?, another()?, another()?],
             costly,
-            judge,
+            scorer,
         })
     }
 
     pub fn bundle(&self) -> &Bundle {
-        &self.judge.bundle
+        &self.scorer.bundle
     }
 
     pub fn digest(&self) -> &str {
-        &self.judge.digest
+        &self.scorer.digest
     }
 
     pub fn cache_counts(&self) -> CacheCounts {
-        self.judge.cache.counts()
+        self.scorer.cache.counts()
     }
 
     /// Whether it can still judge. After a failure this blocks while the model is tried again.
     pub fn is_healthy(&self) -> bool {
-        let has_failed = self.judge.has_failed.load(Ordering::Relaxed);
+        let has_failed = self.scorer.has_failed.load(Ordering::Relaxed);
         self.queues
             .iter()
             .chain([&self.costly])
             .all(Queue::is_running)
-            && (!has_failed || self.judge.try_out().is_ok())
+            && (!has_failed || self.scorer.try_out().is_ok())
     }
 
     /// Takes time in proportion to the request, but far less than judging it.
     pub fn prepare(&self, request: Parsed) -> Prepared {
-        Prepared::new(request, &self.judge.bundle.model.reader)
+        Prepared::new(request, &self.scorer.bundle.model.reader)
     }
 
     /// Blocks until every request has its verdict.
@@ -125,15 +125,12 @@ impl Detector {
             .with_min_len(WORTH_A_THREAD)
             .map(|parsed| self.prepare(parsed))
             .collect();
-        let scores = self.judge.score(&Vec::from_iter(&prepared))?;
+        let scores = self.scorer.score(&Vec::from_iter(&prepared))?;
         let pairs = (&prepared, &scores)
             .into_par_iter()
             .with_min_len(WORTH_A_THREAD);
         Ok(pairs
-            .map(|(request, score)| {
-                self.verdict(request, score)
-                    .with_every_parameter(&request.parsed, score)
-            })
+            .map(|(request, score)| self.full_verdict(request, score))
             .collect())
     }
 
@@ -141,11 +138,10 @@ impl Detector {
     /// turn, or fails with [`Overloaded`] if too much of its weight is waiting.
     pub async fn detect(&self, requests: Vec<Arc<Prepared>>) -> Result<Vec<Verdict>> {
         let scores = self.score(&requests).await?;
-        let verdict = |(request, score): (&Arc<Prepared>, &Score)| {
-            self.verdict(request, score)
-                .with_every_parameter(&request.parsed, score)
-        };
-        Ok(requests.iter().zip(&scores).map(verdict).collect())
+        let pairs = requests.iter().zip(&scores);
+        Ok(pairs
+            .map(|(request, score)| self.full_verdict(request, score))
+            .collect())
     }
 
     /// Like [`Detector::detect`], but names no parameter except a guilty one. A request that
@@ -163,27 +159,32 @@ impl Detector {
 
     async fn score(&self, requests: &[Arc<Prepared>]) -> Result<Vec<Score>> {
         let borrowed: Vec<_> = requests.iter().map(Arc::as_ref).collect();
-        let work = self.judge.work(&borrowed);
-        if work <= self.judge.light {
+        let work = self.scorer.work(&borrowed);
+        if work <= self.scorer.light {
             return self
-                .judge
-                .score_with(&borrowed, Some(&self.judge.cache), true);
+                .scorer
+                .score_with(&borrowed, Some(&self.scorer.cache), true);
         }
         let queue = QUEUES.iter().take_while(|&&most| work > most).count();
         self.queues[queue].submit(requests.into(), work).await
+    }
+
+    fn full_verdict(&self, request: &Prepared, score: &Score) -> Verdict {
+        self.verdict(request, score)
+            .with_every_parameter(&request.parsed, score)
     }
 
     fn verdict(&self, request: &Prepared, score: &Score) -> Verdict {
         Verdict::new(
             &request.parsed,
             score,
-            self.judge.bundle.threshold,
-            self.judge.digest.clone(),
+            self.scorer.bundle.threshold,
+            self.scorer.digest.clone(),
         )
     }
 }
 
-impl Judge {
+impl Scorer {
     /// What the model has to do. The cache is asked only where that may make it light.
     fn work(&self, requests: &[&Prepared]) -> usize {
         let all = requests.iter().map(|request| request.work).sum();
@@ -202,6 +203,7 @@ impl Judge {
         self.score_with(requests, Some(&self.cache), is_light)
     }
 
+    #[tracing::instrument(level = "debug", name = "batch", skip_all, fields(requests = requests.len()))]
     fn score_with(
         &self,
         requests: &[&Prepared],

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::{Judge, Prepared, Score};
+use super::{Prepared, Score, Scorer};
 
 /// The work that may wait: two to three seconds of it for the Small preset on one core, so that the
 /// last in line is answered before a proxy gives up.
@@ -33,7 +33,7 @@ struct Call {
 
 impl Queue {
     /// Starts a thread that ends with the last clone of the queue.
-    pub fn start(judge: Arc<Judge>) -> Result<Self> {
+    pub fn start(judge: Arc<Scorer>) -> Result<Self> {
         let (calls, waiting) = mpsc::channel();
         // In a shared pool, a batch would wait for another queue's to end.
         let cores = rayon::ThreadPoolBuilder::new().build()?;
@@ -91,7 +91,7 @@ fn gather(first: Call, waiting: &mpsc::Receiver<Call>) -> Vec<Call> {
     batch
 }
 
-fn answer(judge: &Judge, batch: Vec<Call>) {
+fn answer(judge: &Scorer, batch: Vec<Call>) {
     let judge = |calls: &[Call]| {
         let requests: Vec<_> = calls
             .iter()

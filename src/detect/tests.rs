@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::*;
-use crate::model::Reading;
+use crate::model::Pieces;
 use crate::nn::{Device, Tensor};
 use crate::request::Unread;
 use crate::store::Files;
@@ -115,7 +115,7 @@ async fn a_panic_fails_its_own_request_and_no_other() {
     };
     // No request gives a piece with more tokens than there are positions.
     let mut poisoned = Arc::into_inner(heavy()).unwrap();
-    poisoned.reading = Reading::map(&poisoned.reading, |_| "!".repeat(1000));
+    poisoned.reading = Pieces::map(&poisoned.reading, |_| "!".repeat(1000));
     let [first, poisoned, last] =
         [heavy(), Arc::new(poisoned), heavy()].map(|request| detector.detect(vec![request]));
     let (first, poisoned, last) = tokio::join!(first, poisoned, last);

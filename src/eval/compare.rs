@@ -1,5 +1,6 @@
 //! Two models on the same rows: how often each is right, and the rows where they differ.
 
+use crate::text::clipped;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -200,10 +201,6 @@ impl<'a> Comparison<'a> {
         }
         total
     }
-}
-
-fn clipped(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }
 
 impl Kind {

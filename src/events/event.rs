@@ -1,5 +1,6 @@
 //! One event, as a detector saw it and as it is stored.
 
+use crate::text::clipped;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
@@ -127,11 +128,11 @@ impl Sighting {
             let value = unchanged
                 .or_else(|| namesakes().nth(place?))
                 .map_or("", |found| &found.value);
-            facts.value = value[..value.floor_char_boundary(SHOWN_VALUE)].into();
+            facts.value = clipped(value, SHOWN_VALUE).into();
         } else if facts.location == Some(Location::Path) {
             let path = request.path();
             facts.parameter = "/".into();
-            facts.value = path[..path.floor_char_boundary(SHOWN_VALUE)].into();
+            facts.value = clipped(path, SHOWN_VALUE).into();
         }
         Event { request, facts }
     }
@@ -156,11 +157,8 @@ fn locate(request: &mut Request, guilty: &Parameter, limits: &Limits) -> Option<
     let in_query = namesakes()
         .filter(|found| found.location == Location::Query)
         .count();
-    let value = &guilty.value[..guilty.value.floor_char_boundary(KEPT_OF_FILE)];
+    let value = clipped(&guilty.value, KEPT_OF_FILE);
     let mut field = url::form_urlencoded::Serializer::new(String::new());
-    request
-        .url
-        .push(if request.url.contains('?') { '&' } else { '?' });
-    request.url += &field.append_pair(&guilty.name, value).finish();
+    *request = std::mem::take(request).with_query(&field.append_pair(&guilty.name, value).finish());
     Some(in_query)
 }

@@ -1,5 +1,6 @@
 //! What makes events alike: their route, their guilty parameter and the kind of its value.
 
+use crate::text::clipped;
 use serde::Serialize;
 
 use crate::profile::textbook_attack;
@@ -33,12 +34,11 @@ impl Likeness {
             }
             _ => format!("{} {route}", request.method),
         };
-        let clipped = |text: &str| text[..text.floor_char_boundary(LONGEST)].to_owned();
         Self {
-            route: clipped(&route),
+            route: clipped(&route, LONGEST).into(),
             location,
-            parameter: clipped(parameter),
-            kind: clipped(kind),
+            parameter: clipped(parameter, LONGEST).into(),
+            kind: clipped(kind, LONGEST).into(),
         }
     }
 

@@ -15,7 +15,7 @@ use super::buffer::{self, Admission, Buffer};
 use super::{Sighting, file_name};
 use crate::dataset;
 use crate::settings::Limits;
-use crate::store::{Access, Location};
+use crate::store::{Access, StorePath};
 
 /// Put before the variables of a store that only events go to.
 pub const VARIABLE_PREFIX: &str = "EVENTS_";
@@ -40,7 +40,7 @@ struct Shared {
     has_events: Notify,
     is_filling: Notify,
     stop: CancellationToken,
-    folder: Location,
+    folder: StorePath,
     limits: Limits,
     /// Is told how many events were `stored`, `counted` or `dropped`.
     count: Box<dyn Fn(&'static str, usize) + Send + Sync>,
@@ -53,12 +53,9 @@ impl EventWriter {
         count: impl Fn(&'static str, usize) + Send + Sync + 'static,
     ) -> Result<Self> {
         let opening = async {
-            let folder = Location::open_with(url, &Access::own_or_shared(VARIABLE_PREFIX))?;
+            let folder = StorePath::open_with(url, &Access::own_or_shared(VARIABLE_PREFIX))?;
             folder.prepare_folder().await.map(|()| folder)
         };
-        for outcome in ["stored", "counted", "dropped"] {
-            count(outcome, 0);
-        }
         let shared = Arc::new(Shared {
             buffer: Mutex::new(Buffer::new()),
             has_events: Notify::new(),

@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 
-use super::{Cache, Reader, Reading};
+use super::{Cache, Pieces, Reader};
 use crate::request::{Parameter, Parsed, Unread, is_number};
 
 /// What a piece costs besides its text.
@@ -26,7 +26,7 @@ const PARENTS: usize = 8;
 /// A request as the model will read it.
 pub struct Prepared {
     pub parsed: Parsed,
-    pub reading: Reading,
+    pub reading: Pieces,
     pub work: usize,
 }
 
@@ -71,7 +71,7 @@ impl Prepared {
 }
 
 /// Repeats are looked for only if the work would otherwise be more than `enough`.
-fn work(reading: &Reading, enough: usize) -> usize {
+fn work(reading: &Pieces, enough: usize) -> usize {
     let texts = || reading.all_pieces().map(|piece| piece.text.as_str());
     let cost = |text: &str| text.len() + PIECE;
     match texts().map(cost).sum() {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Token;
-use crate::nn::{BiGru, Linear, Mix, Pass, Scope, Spans, Tensor};
+use crate::nn::{BiGru, Linear, Scope, Spans, SparseRows, Tape, Tensor};
 
 const ASCII: u32 = 128;
 
@@ -31,7 +31,7 @@ impl CharacterEmbedding {
     /// `E_char` of equation 5: a row for each token of each text.
     pub fn forward(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         texts: &[&str],
         tokens: &[Vec<Token>],
     ) -> Result<Tensor> {
@@ -42,13 +42,13 @@ impl CharacterEmbedding {
             .collect();
         let spans = Spans::new(texts.iter().map(|text| text.chars().count()));
         // Equations 1 and 2.
-        let states = self.gru.forward(pass, symbols, &spans)?;
+        let states = self.gru.forward(tape, symbols, &spans)?;
 
         let (forward, backward) = (
             |position: usize| 2 * position,
             |position: usize| 2 * position + 1,
         );
-        let mut differences = Mix::default();
+        let mut differences = SparseRows::default();
         for (text, tokens) in spans.iter().zip(tokens) {
             // The paper leaves open what [CLS] covers. With the whole text, it hears the GRU's last word.
             let covered = tokens.iter().skip(1).map(|token| token.characters.clone());
@@ -70,9 +70,9 @@ impl CharacterEmbedding {
                 differences.push([(backward(first), 1.0)].into_iter().chain(after));
             }
         }
-        let differences = pass.mix(&states, differences)?;
-        let concatenated = pass.reshape(&differences, self.width)?;
-        self.projection.forward(pass, &concatenated)
+        let differences = tape.mix(&states, differences)?;
+        let concatenated = tape.reshape(&differences, self.width)?;
+        self.projection.forward(tape, &concatenated)
     }
 
     /// ASCII characters have an entry each, and all others share the rest.

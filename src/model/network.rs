@@ -7,9 +7,9 @@ use foldhash::HashMap;
 
 use super::wadbert::WadbertChannel;
 use super::{
-    Channel, Classifier, Config, LanguageModel, Reader, Reading, Sequences, Tokenizer, Tokenizers,
+    Channel, Classifier, Config, LanguageModel, Pieces, Reader, Sequences, Tokenizer, Tokenizers,
 };
-use crate::nn::{Device, Mix, Pass, Spans, Tensor, Tensors, Weights};
+use crate::nn::{Device, Spans, SparseRows, Tape, Tensor, Tensors, Weights};
 use crate::profile::SyntaxFields;
 use crate::request::Parsed;
 use crate::settings::{OodScore, Pooling};
@@ -33,12 +33,12 @@ pub(super) enum Network {
 }
 
 /// The logits of a batch, one channel after another.
-pub struct Votes {
+pub struct Logits {
     pub logits: Tensor,
     channels: Vec<Spans>,
 }
 
-impl Votes {
+impl Logits {
     /// A request's rows in each channel: one for each piece, or a single one under mean pooling.
     pub fn rows(&self, request: usize) -> impl Iterator<Item = Range<usize>> {
         self.channels.iter().scan(0, move |offset, spans| {
@@ -57,7 +57,7 @@ pub(super) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(readings: &[&'a Reading], channel: Channel) -> Self {
+    pub fn new(readings: &[&'a Pieces], channel: Channel) -> Self {
         let sets = Spans::new(readings.iter().map(|reading| reading.pieces(channel).len()));
         let mut texts = Vec::with_capacity(sets.rows());
         let mut numbers =
@@ -187,40 +187,43 @@ impl Model {
         self.weights.device()
     }
 
-    /// The channels that the model reads, in the order of their votes.
+    /// The channels that the model reads, in the order of their logits.
     pub fn channels(&self) -> impl Iterator<Item = Channel> {
         self.networks.iter().map(|&(channel, _)| channel)
     }
 
-    pub fn read(&self, request: &Parsed) -> Reading {
+    pub fn read(&self, request: &Parsed) -> Pieces {
         self.reader.read(request)
     }
 
     /// The whole forward pass, for training.
-    pub fn forward(&self, pass: &mut Pass, readings: &[&Reading]) -> Result<Votes> {
+    pub fn forward(&self, tape: &mut Tape, readings: &[&Pieces]) -> Result<Logits> {
         let mut sets = Vec::new();
         for (channel, network) in &self.networks {
             let batch = Batch::new(readings, *channel);
-            let features = network.encode(pass, &batch.texts, self.device())?;
-            sets.push((pass.mix(&features, Mix::pick(batch.members))?, batch.sets));
+            let features = network.encode(tape, &batch.texts, self.device())?;
+            sets.push((
+                tape.mix(&features, SparseRows::pick(batch.members))?,
+                batch.sets,
+            ));
         }
-        self.vote(pass, &sets)
+        self.classify(tape, &sets)
     }
 
     /// From each channel's features, a row for each piece, to logits.
-    pub(super) fn vote(&self, pass: &mut Pass, sets: &[(Tensor, Spans)]) -> Result<Votes> {
+    pub(super) fn classify(&self, tape: &mut Tape, sets: &[(Tensor, Spans)]) -> Result<Logits> {
         let pooling = self.config.pooling();
         let (mut stacked, mut channels) = (None, Vec::new());
         for ((_, network), (features, sets)) in self.networks.iter().zip(sets) {
             let logits = match network {
                 Network::Pooled(channel) => {
-                    let pooled = channel.pool(pass, features, sets)?;
-                    channel.classify(pass, &pooled)?
+                    let pooled = channel.pool(tape, features, sets)?;
+                    channel.classify(tape, &pooled)?
                 }
                 _ => features.clone(),
             };
             stacked = Some(match stacked {
-                Some(above) => pass.stack(&above, &logits)?,
+                Some(above) => tape.stack(&above, &logits)?,
                 None => logits,
             });
             channels.push(match pooling {
@@ -228,7 +231,7 @@ impl Model {
                 Pooling::Mean => Spans::new(sets.iter().map(|_| 1)),
             });
         }
-        Ok(Votes {
+        Ok(Logits {
             logits: stacked.context("the model has no channel")?,
             channels,
         })
@@ -237,7 +240,7 @@ impl Model {
 
 impl Network {
     /// A row of features for each text, which depends on nothing else.
-    pub fn encode(&self, pass: &mut Pass, texts: &[&str], device: &Device) -> Result<Tensor> {
+    pub fn encode(&self, tape: &mut Tape, texts: &[&str], device: &Device) -> Result<Tensor> {
         /// The surprise, in nats, that counts as even odds, and how many nats make one logit.
         const SURPRISE: (f32, f32) = (8.0, 2.0);
         let ids = |tokenizer: &Tokenizer| {
@@ -247,13 +250,13 @@ impl Network {
                 .collect::<Result<Vec<_>>>()
         };
         match self {
-            Self::Pooled(channel) => channel.encode(pass, texts),
+            Self::Pooled(channel) => channel.encode(tape, texts),
             Self::Wadbert(channel) => {
-                let features = channel.encode(pass, texts)?;
-                channel.classify(pass, &features)
+                let features = channel.encode(tape, texts)?;
+                channel.classify(tape, &features)
             }
             Self::Classifier(classifier, tokenizer) => {
-                classifier.forward(pass, &Sequences::new(&ids(tokenizer)?))
+                classifier.forward(tape, &Sequences::new(&ids(tokenizer)?))
             }
             Self::Likelihood(model, tokenizer) => {
                 let surprises = model.surprise(&ids(tokenizer)?, tokenizer.special)?;

@@ -1,12 +1,13 @@
 //! BERT and `RoBERTa` checkpoints in the layout of the `transformers` library.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
-use candle_core::DType;
-use serde::Deserialize;
+use candle_core::{DType, Device};
+use candle_nn::VarBuilder;
+use candle_transformers::models::bert::{self, HiddenAct};
+use serde_json::{Value, json};
 
 use super::Tokenizer;
 use crate::nn::{EncoderConfig, Tensor, Tensors};
@@ -18,16 +19,6 @@ pub struct Pretrained {
     pub config: EncoderConfig,
     pub tokenizer: Tokenizer,
     pub weights: Tensors,
-}
-
-/// Sizes are taken from the weights instead, since some configurations misstate them.
-#[derive(Deserialize)]
-struct HubConfig {
-    model_type: Option<String>,
-    num_attention_heads: usize,
-    num_hidden_layers: Option<usize>,
-    layer_norm_eps: Option<f32>,
-    hidden_act: Option<String>,
 }
 
 impl Pretrained {
@@ -54,7 +45,7 @@ impl Pretrained {
                 .find_map(|&name| Some((name, files.get(name)?)));
             found.with_context(|| format!("the checkpoint has no {}", names.join(" or ")))
         });
-        let hub: HubConfig = serde_json::from_slice(config?.1).context("config.json")?;
+        let hub = read_config(config?.1).context("config.json")?;
         // RoBERTa's first two positions are for padding.
         let first_position = match hub.model_type.as_deref() {
             None | Some("bert") => 0,
@@ -62,7 +53,7 @@ impl Pretrained {
             Some(other) => bail!("the checkpoint is a {other} model, not a BERT or a RoBERTa"),
         };
         ensure!(
-            hub.hidden_act.as_deref().is_none_or(|name| name == "gelu"),
+            hub.hidden_act == HiddenAct::Gelu,
             "the checkpoint's activation is not gelu"
         );
         let tokenizer = match vocabulary? {
@@ -77,11 +68,7 @@ impl Pretrained {
             }
             (name, bytes) => read_pickle(bytes).context(name)?,
         };
-        let checkpoint = Checkpoint {
-            tensors,
-            taken: RefCell::default(),
-        };
-
+        let mut checkpoint = Checkpoint::new(tensors);
         let mut weights = Tensors::default();
         let layers = checkpoint.encoder(tokenizer.size(), first_position, &mut weights)?;
         checkpoint.head(tokenizer.size(), &mut weights)?;
@@ -89,8 +76,7 @@ impl Pretrained {
             bail!("the checkpoint has {name}, which is no part of a BERT or a RoBERTa");
         }
         ensure!(
-            hub.num_hidden_layers
-                .is_none_or(|declared| declared <= layers),
+            hub.num_hidden_layers <= layers,
             "the checkpoint has weights for {layers} layers, and config.json names more"
         );
         let (positions, width) = weights.0["encoder.positions"].dims2()?;
@@ -100,7 +86,7 @@ impl Pretrained {
             heads: hub.num_attention_heads,
             feed_forward: weights.0["encoder.blocks.0.expand.weight"].dim(1)?,
             positions,
-            epsilon: hub.layer_norm_eps.unwrap_or(1e-12),
+            epsilon: hub.layer_norm_eps as f32,
         };
         ensure!(
             positions >= tokenizer.most_tokens(),
@@ -115,6 +101,21 @@ impl Pretrained {
     }
 }
 
+/// Older files leave out keys that candle requires. Sizes are taken from the weights all the same,
+/// since some configurations misstate them.
+fn read_config(text: &[u8]) -> Result<bert::Config> {
+    let mut config = json!({
+        "vocab_size": 0, "hidden_size": 0, "num_hidden_layers": 0, "intermediate_size": 0,
+        "max_position_embeddings": 0, "type_vocab_size": 0, "pad_token_id": 0,
+        "hidden_act": "gelu", "hidden_dropout_prob": 0.1, "initializer_range": 0.02, "layer_norm_eps": 1e-12,
+    });
+    let given: serde_json::Map<String, Value> = serde_json::from_slice(text)?;
+    for (key, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
+        config[key] = value;
+    }
+    Ok(serde_json::from_value(config)?)
+}
+
 /// Candle reads the tensors of a pickle without running any of it, but only from a file.
 fn read_pickle(bytes: &[u8]) -> Result<Tensors> {
     let mut file = naming_folder(tempfile::NamedTempFile::new())?;
@@ -127,35 +128,55 @@ fn read_pickle(bytes: &[u8]) -> Result<Tensors> {
 }
 
 struct Checkpoint {
-    tensors: Tensors,
-    taken: RefCell<BTreeSet<String>>,
+    tensors: VarBuilder<'static>,
+    /// The names that have not been asked for.
+    unread: BTreeSet<String>,
+}
+
+/// Without any prefix (`bert.`, `roberta.`, `module.`, `encoder.`), and not in its old spelling.
+fn standard_name(name: &str) -> String {
+    let roots = ["embeddings.", "layer.", "lm_head.", "predictions."];
+    let start = roots.iter().filter_map(|root| name.find(root)).min();
+    name[start.unwrap_or(0)..]
+        .replace("LayerNorm.gamma", "LayerNorm.weight")
+        .replace("LayerNorm.beta", "LayerNorm.bias")
 }
 
 impl Checkpoint {
-    /// Finds a tensor whatever its prefix (`bert.`, `roberta.`, `module.`), and under its old name.
-    fn get(&self, suffix: &str) -> Result<Tensor> {
-        let old = suffix
-            .replace("LayerNorm.weight", "LayerNorm.gamma")
-            .replace("LayerNorm.bias", "LayerNorm.beta");
-        let mut tensors = self.tensors.0.iter();
-        let found = tensors.find(|(name, _)| name.ends_with(suffix) || name.ends_with(&old));
-        let (name, tensor) = found.with_context(|| format!("the checkpoint has no {suffix}"))?;
-        self.taken.borrow_mut().insert(name.clone());
-        Ok(tensor.to_dtype(DType::F32)?)
+    fn new(tensors: Tensors) -> Self {
+        let tensors: HashMap<_, _> = tensors
+            .0
+            .into_iter()
+            .map(|(name, tensor)| (standard_name(&name), tensor))
+            .collect();
+        Self {
+            unread: tensors.keys().cloned().collect(),
+            tensors: VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu),
+        }
+    }
+
+    fn get(&mut self, name: &str) -> Result<Tensor> {
+        self.unread.remove(name);
+        self.tensors
+            .get_unchecked(name)
+            .with_context(|| format!("the checkpoint has no {name}"))
     }
 
     /// A weight of the encoder that was not taken, so that ours would compute something else.
     /// Poolers and the heads of other tasks are not part of it.
     fn left_over(&self) -> Option<&String> {
-        let is_in_encoder = |name: &str| name.contains("embeddings.") || name.contains("encoder.");
-        let mut names = self.tensors.0.keys();
-        names.find(|name| {
-            is_in_encoder(name) && !name.ends_with("_ids") && !self.taken.borrow().contains(*name)
-        })
+        let is_in_encoder = |name: &str| {
+            name.starts_with("embeddings.")
+                || name.starts_with("layer.")
+                || name.contains("encoder.")
+        };
+        self.unread
+            .iter()
+            .find(|name| is_in_encoder(name) && !name.ends_with("_ids"))
     }
 
     /// Copies the weight and bias of some layers, side by side, as one layer of ours.
-    fn layer(&self, theirs: &[String], ours: &str, weights: &mut Tensors) -> Result<()> {
+    fn layer(&mut self, theirs: &[String], ours: &str, weights: &mut Tensors) -> Result<()> {
         for part in ["weight", "bias"] {
             let tensors = theirs.iter().map(|name| {
                 let tensor = self.get(&format!("{name}.{part}"))?;
@@ -171,7 +192,7 @@ impl Checkpoint {
         Ok(())
     }
 
-    fn words(&self, vocabulary: usize) -> Result<Tensor> {
+    fn words(&mut self, vocabulary: usize) -> Result<Tensor> {
         let words = self.get("embeddings.word_embeddings.weight")?;
         ensure!(
             words.dim(0)? >= vocabulary,
@@ -183,7 +204,7 @@ impl Checkpoint {
 
     /// Returns the number of layers.
     fn encoder(
-        &self,
+        &mut self,
         vocabulary: usize,
         first_position: usize,
         weights: &mut Tensors,
@@ -213,7 +234,7 @@ impl Checkpoint {
         self.layer(&["embeddings.LayerNorm".into()], "encoder.norm", weights)?;
 
         // Up to the last one, so that a gap is an error and not the end.
-        let numbers = self.tensors.0.keys().filter_map(|name| {
+        let numbers = self.unread.iter().filter_map(|name| {
             name.split_once("layer.")?
                 .1
                 .split('.')
@@ -234,7 +255,7 @@ impl Checkpoint {
         Ok(layers)
     }
 
-    fn head(&self, vocabulary: usize, weights: &mut Tensors) -> Result<()> {
+    fn head(&mut self, vocabulary: usize, weights: &mut Tensors) -> Result<()> {
         const HEADS: [[&str; 3]; 2] = [
             ["lm_head.dense", "lm_head.layer_norm", "lm_head.bias"],
             [
@@ -244,9 +265,8 @@ impl Checkpoint {
             ],
         ];
         let Some([dense, norm, bias]) = HEADS.into_iter().find(|[dense, _, bias]| {
-            self.get(bias)
-                .or(self.get(&format!("{dense}.weight")))
-                .is_ok()
+            self.tensors.contains_tensor(bias)
+                || self.tensors.contains_tensor(&format!("{dense}.weight"))
         }) else {
             return Ok(());
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Sequences, Special};
 use crate::nn::{
-    self, Encoder, EncoderConfig, Keep, Linear, Mix, Norm, Pass, Scope, Spans, Tensor,
+    self, Encoder, EncoderConfig, Keep, Linear, Norm, Scope, Spans, SparseRows, Tape, Tensor,
 };
 
 pub struct LanguageModel {
@@ -27,7 +27,7 @@ impl LanguageModel {
     /// The last hidden state of every token.
     pub fn embed(&self, input: &Sequences) -> Result<Tensor> {
         self.encoder.forward(
-            &mut Pass::inference(),
+            &mut Tape::inference(),
             &input.ids,
             &input.spans,
             None,
@@ -38,7 +38,7 @@ impl LanguageModel {
     /// Logits over the vocabulary at the given positions of each sequence.
     pub fn predict(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         input: &Sequences,
         positions: &[Vec<usize>],
     ) -> Result<Tensor> {
@@ -47,13 +47,16 @@ impl LanguageModel {
             .iter()
             .zip(positions)
             .flat_map(|(span, positions)| positions.iter().map(move |at| span.start + at));
-        let keep = Keep::Rows(Mix::pick(rows), Spans::new(positions.iter().map(Vec::len)));
+        let keep = Keep::Rows(
+            SparseRows::pick(rows),
+            Spans::new(positions.iter().map(Vec::len)),
+        );
         let hidden = self
             .encoder
-            .forward(pass, &input.ids, &input.spans, None, keep)?;
-        let hidden = self.dense.forward(pass, &hidden)?;
-        let hidden = self.norm.forward(pass, &hidden)?;
-        self.decoder.forward(pass, &hidden)
+            .forward(tape, &input.ids, &input.spans, None, keep)?;
+        let hidden = self.dense.forward(tape, &hidden)?;
+        let hidden = self.norm.forward(tape, &hidden)?;
+        self.decoder.forward(tape, &hidden)
     }
 
     /// For each sequence, the negative log-likelihood of its least likely token when that is masked.
@@ -78,7 +81,7 @@ impl LanguageModel {
         if hidden.is_empty() {
             return Ok(surprises);
         }
-        let logits = self.predict(&mut Pass::inference(), &Sequences::new(&masked), &positions)?;
+        let logits = self.predict(&mut Tape::inference(), &Sequences::new(&masked), &positions)?;
         let (vocabulary, logits) = (logits.dim(1)?, logits.flatten_all()?.to_vec1::<f32>()?);
         for ((owner, id), logits) in owners
             .into_iter()
@@ -105,10 +108,10 @@ impl Classifier {
         })
     }
 
-    pub fn forward(&self, pass: &mut Pass, input: &Sequences) -> Result<Tensor> {
+    pub fn forward(&self, tape: &mut Tape, input: &Sequences) -> Result<Tensor> {
         let first = self
             .encoder
-            .forward(pass, &input.ids, &input.spans, None, Keep::First)?;
-        self.output.forward(pass, &first)
+            .forward(tape, &input.ids, &input.spans, None, Keep::First)?;
+        self.output.forward(tape, &first)
     }
 }

@@ -7,8 +7,8 @@ use super::cache::Features;
 use super::network::{Batch, Network};
 use super::prefilter::CLEARED;
 use super::threshold::sigmoid;
-use super::{Cache, Channel, Model, Piece, Reading};
-use crate::nn::{Pass, Spans, Tensor};
+use super::{Cache, Channel, Model, Piece, Pieces};
+use crate::nn::{self, Spans, Tape, Tensor};
 use crate::settings::Pooling;
 
 /// How much is scored at once: enough to fill the device, and little enough to bound memory.
@@ -37,8 +37,8 @@ pub struct Score {
 
 impl Model {
     /// Scores do not depend on the cache, on the order of parameters or on the other requests.
-    pub fn score(&self, readings: &[&Reading], cache: Option<&Cache>) -> Result<Vec<Score>> {
-        let pieces = |reading: &&Reading| {
+    pub fn score(&self, readings: &[&Pieces], cache: Option<&Cache>) -> Result<Vec<Score>> {
+        let pieces = |reading: &&Pieces| {
             self.channels()
                 .map(|channel| reading.pieces(channel).len())
                 .sum()
@@ -77,7 +77,7 @@ impl Model {
         Ok(results?.into_iter().flatten().collect())
     }
 
-    fn score_portion(&self, readings: &[&Reading], cache: Option<&Cache>) -> Result<Vec<Score>> {
+    fn score_portion(&self, readings: &[&Pieces], cache: Option<&Cache>) -> Result<Vec<Score>> {
         let mut channels = Vec::new();
         for (channel, network) in &self.networks {
             let batch = Batch::new(readings, *channel);
@@ -90,8 +90,8 @@ impl Model {
         }
         // A piece's one feature is its logit.
         check_finite(channels.iter().flat_map(|(logits, _)| logits))?;
-        let score = |(request, reading): (usize, &&Reading)| {
-            let votes = self
+        let score = |(request, reading): (usize, &&Pieces)| {
+            let scored = self
                 .channels()
                 .zip(&channels)
                 .flat_map(|(channel, (logits, sets))| {
@@ -100,35 +100,35 @@ impl Model {
                         .iter()
                         .zip(logits[sets.get(request)].iter().copied())
                 });
-            strongest_vote(&votes.collect::<Vec<_>>(), reading.filtered_parts)
+            max_pooled(&scored.collect::<Vec<_>>(), reading.filtered_parts)
         };
         Ok(readings.iter().enumerate().map(score).collect())
     }
 
     /// From each channel's features, a row for each piece, to the scores under mean pooling.
-    fn pool(&self, readings: &[&Reading], channels: Vec<(Vec<f32>, Spans)>) -> Result<Vec<Score>> {
+    fn pool(&self, readings: &[&Pieces], channels: Vec<(Vec<f32>, Spans)>) -> Result<Vec<Score>> {
         let sets = self
             .channels()
             .zip(channels)
             .map(|(channel, (rows, sets))| {
                 let shape = (sets.rows(), self.config.width_of(channel));
-                Ok((Tensor::from_vec(rows, shape, self.device())?, sets))
+                Ok((nn::upload(rows, shape, self.device())?, sets))
             });
         let sets = sets.collect::<Result<Vec<_>>>()?;
-        let votes = self.vote(&mut Pass::inference(), &sets)?;
-        let logits: Vec<f32> = votes.logits.flatten_all()?.to_vec1()?;
+        let scored = self.classify(&mut Tape::inference(), &sets)?;
+        let logits: Vec<f32> = scored.logits.flatten_all()?.to_vec1()?;
         check_finite(&logits)?;
         let attention = self.attention(&sets)?;
-        let score = |(request, reading): (usize, &&Reading)| {
+        let score = |(request, reading): (usize, &&Pieces)| {
             let channels = self
                 .channels()
-                .zip(votes.rows(request))
+                .zip(scored.rows(request))
                 .map(|(channel, rows)| (reading.pieces(channel), &logits[rows]));
             let attention = attention
                 .iter()
                 .zip(&sets)
                 .map(|(attention, (_, sets))| &attention[sets.get(request)]);
-            summed_votes(channels.zip(attention))
+            mean_pooled(channels.zip(attention))
         };
         Ok(readings.iter().enumerate().map(score).collect())
     }
@@ -153,7 +153,7 @@ impl Model {
             |text| text.len() + 1,
             self.portions().bytes_of_text,
             |texts| {
-                let encoded = network.encode(&mut Pass::inference(), texts, self.device())?;
+                let encoded = network.encode(&mut Tape::inference(), texts, self.device())?;
                 let values: Vec<f32> = encoded.flatten_all()?.to_vec1()?;
                 Ok(values.chunks(encoded.dim(1)?).map(Features::from).collect())
             },
@@ -193,17 +193,17 @@ fn check_finite<'a>(logits: impl IntoIterator<Item = &'a f32>) -> Result<()> {
 }
 
 /// A channel's pieces and its logits.
-type ChannelVotes<'a> = (&'a [Piece], &'a [f32]);
+type ChannelLogits<'a> = (&'a [Piece], &'a [f32]);
 
 /// Under max pooling each piece has a logit, and the parts share the verdict by their softmax.
-fn strongest_vote(votes: &[(&Piece, f32)], filtered_parts: usize) -> Score {
+fn max_pooled(scored: &[(&Piece, f32)], filtered_parts: usize) -> Score {
     let least = if filtered_parts > 0 {
         CLEARED
     } else {
         f32::NEG_INFINITY
     };
-    let top = votes.iter().map(|&(_, logit)| logit).fold(least, f32::max);
-    let weights = votes
+    let top = scored.iter().map(|&(_, logit)| logit).fold(least, f32::max);
+    let weights = scored
         .iter()
         .map(|&(piece, logit)| (piece, (logit - top).exp()));
     Score::new(
@@ -216,7 +216,7 @@ fn strongest_vote(votes: &[(&Piece, f32)], filtered_parts: usize) -> Score {
 
 /// Under mean pooling each channel has a logit. The channels share the verdict by their softmax,
 /// and a channel's pieces by attention.
-fn summed_votes<'a>(channels: impl Iterator<Item = (ChannelVotes<'a>, &'a [f32])>) -> Score {
+fn mean_pooled<'a>(channels: impl Iterator<Item = (ChannelLogits<'a>, &'a [f32])>) -> Score {
     let channels: Vec<_> = channels
         .map(|((pieces, logits), attention)| (pieces, logits[0], attention))
         .collect();

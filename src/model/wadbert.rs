@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::hge::CharacterEmbedding;
 use super::{ChannelConfig, Tokenizer};
-use crate::nn::{Block, Encoder, Keep, Linear, Mix, Pass, Scope, Spans, Tensor};
+use crate::nn::{Block, Encoder, Keep, Linear, Scope, Spans, SparseRows, Tape, Tensor};
 
 pub struct WadbertChannel {
     tokenizer: Tokenizer,
@@ -40,7 +40,7 @@ impl WadbertChannel {
     }
 
     /// The hidden state of `[CLS]` for each text.
-    pub fn encode(&self, pass: &mut Pass, texts: &[&str]) -> Result<Tensor> {
+    pub fn encode(&self, tape: &mut Tape, texts: &[&str]) -> Result<Tensor> {
         let tokens: Vec<_> = texts
             .iter()
             .map(|text| self.tokenizer.encode(text))
@@ -48,12 +48,12 @@ impl WadbertChannel {
         let characters = self
             .characters
             .as_ref()
-            .map(|layer| layer.forward(pass, texts, &tokens))
+            .map(|layer| layer.forward(tape, texts, &tokens))
             .transpose()?;
         let ids: Vec<u32> = tokens.iter().flatten().map(|token| token.id).collect();
         // The encoder adds the two embeddings: equation 5.
         self.encoder.forward(
-            pass,
+            tape,
             &ids,
             &Spans::new(tokens.iter().map(Vec::len)),
             characters.as_ref(),
@@ -62,19 +62,19 @@ impl WadbertChannel {
     }
 
     /// A logit for each row of features.
-    pub fn classify(&self, pass: &mut Pass, features: &Tensor) -> Result<Tensor> {
-        self.classifier.forward(pass, features)
+    pub fn classify(&self, tape: &mut Tape, features: &Tensor) -> Result<Tensor> {
+        self.classifier.forward(tape, features)
     }
 
     /// Fusion and mean pooling: a row of features for each set.
-    pub fn pool(&self, pass: &mut Pass, features: &Tensor, sets: &Spans) -> Result<Tensor> {
+    pub fn pool(&self, tape: &mut Tape, features: &Tensor, sets: &Spans) -> Result<Tensor> {
         let fused = match &self.fusion {
-            Some(fusion) => &fusion.forward(pass, features, sets, Keep::All)?,
+            Some(fusion) => &fusion.forward(tape, features, sets, Keep::All)?,
             None => features,
         };
-        let mut means = Mix::default();
+        let mut means = SparseRows::default();
         sets.iter().for_each(|set| means.push_mean(set));
-        pass.mix(fused, means)
+        tape.mix(fused, means)
     }
 
     /// The attention degree of section 4.7 for each member, times the size of its set.

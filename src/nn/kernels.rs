@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::{Device, Mix, Spans, Tensor, cpu};
+use super::{Spans, SparseRows, Tensor};
 
 /// Turns the gradient of an op's result into those of its inputs, in their order.
 pub type Backward = Box<dyn FnOnce(&Tensor) -> Result<Vec<Tensor>> + Send>;
@@ -33,19 +33,17 @@ pub struct Attention {
 
 /// One softmax over some logits, whose loss is `-weight * ln(probability of any right one)`.
 ///
-/// With one right logit this is cross-entropy. The options of different choices do not overlap.
+/// With one right logit this is cross-entropy. The options of different targets do not overlap.
 #[derive(Clone)]
-pub struct Choice {
+pub struct SoftmaxTarget {
     pub options: Range<usize>,
     pub right: Range<usize>,
     pub weight: f32,
 }
 
 /// A weight matrix in the form that its device multiplies fastest.
-pub enum Packed {
-    Int8(cpu::Int8),
-    #[cfg(feature = "cuda")]
-    Bf16(Tensor),
+pub trait Packed: Send + Sync {
+    fn linear(&self, x: &Tensor, bias: &Tensor, activation: Activation) -> Result<Tensor>;
 }
 
 /// One weight's share of an optimizer step. All but the gradient change in place.
@@ -73,7 +71,7 @@ pub trait Kernels {
     fn linear(&self, inputs: [&Tensor; 3], activation: Activation, learn: bool) -> Computed;
 
     /// Prepares a weight that will not change again, if that pays.
-    fn pack(&self, weight: &Tensor) -> Result<Option<Packed>>;
+    fn pack(&self, weight: &Tensor) -> Result<Option<Box<dyn Packed>>>;
 
     /// `LayerNorm(dropout(x) + residual)`, from `x`, the scale, the shift and perhaps a residual.
     fn norm(&self, inputs: &[&Tensor], epsilon: f32, dropout: Dropout, learn: bool) -> Computed;
@@ -88,33 +86,14 @@ pub trait Kernels {
     /// Row `2j` of the result is the forward state at symbol `j`, and row `2j + 1` the backward one.
     fn gru(&self, inputs: [&Tensor; 3], symbols: Vec<u32>, spans: &Spans, learn: bool) -> Computed;
 
-    fn mix(&self, x: &Tensor, mix: Mix) -> Computed;
+    fn mix(&self, x: &Tensor, mix: SparseRows) -> Computed;
 
     fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor>;
 
-    /// The summed loss of the choices, and its gradient. Logits are indexed as one flat list.
-    fn choose(&self, logits: &Tensor, choices: &[Choice]) -> Result<(Tensor, Tensor)>;
+    /// The summed loss of the targets, and its gradient. Logits are indexed as one flat list.
+    fn cross_entropy(&self, logits: &Tensor, targets: &[SoftmaxTarget])
+    -> Result<(Tensor, Tensor)>;
 
     /// Clips the gradients by their joint norm and applies `AdamW`.
     fn adamw(&self, updates: &[Update], step: Step) -> Result<()>;
-}
-
-pub fn of(device: &Device) -> &dyn Kernels {
-    match device {
-        #[cfg(feature = "cuda")]
-        Device::Cuda(gpu) => gpu,
-        _ => &cpu::Cpu,
-    }
-}
-
-impl Packed {
-    pub fn linear(&self, x: &Tensor, bias: &Tensor, activation: Activation) -> Result<Tensor> {
-        match self {
-            Self::Int8(weight) => weight.linear(x, bias, activation),
-            #[cfg(feature = "cuda")]
-            Self::Bf16(weight) => Ok(of(x.device())
-                .linear([x, weight, bias], activation, false)?
-                .0),
-        }
-    }
 }

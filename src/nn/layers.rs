@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::kernels::{self, Activation, Packed};
-use super::{Init, Pass, Scope, Spans, Tensor};
+use super::kernels::{Activation, Packed};
+use super::{Init, Scope, Spans, Tape, Tensor, kernels_of};
 
 /// BERT's 0.02 at its width of 768, scaled so that narrow layers start with as strong a signal.
 fn scaled_to(inputs: usize) -> Init {
@@ -12,9 +12,9 @@ fn scaled_to(inputs: usize) -> Init {
 
 /// `activation(x · weight + bias)`, with the weight stored as inputs × outputs.
 pub struct Linear {
-    weight: Tensor,
-    bias: Tensor,
-    packed: Option<Packed>,
+    pub(super) weight: Tensor,
+    pub(super) bias: Tensor,
+    packed: Option<Box<dyn Packed>>,
     activation: Activation,
 }
 
@@ -23,16 +23,23 @@ impl Linear {
         let weight = scope.get("weight", (inputs, outputs), scaled_to(inputs))?;
         let bias = scope.get("bias", (1, outputs), Init::Constant(0.0))?;
         let packed = if scope.is_frozen() {
-            kernels::of(weight.device()).pack(&weight)?
+            kernels_of(weight.device()).pack(&weight)?
         } else {
             None
         };
         Ok(Self {
+            packed,
+            ..Self::new(weight, bias)
+        })
+    }
+
+    pub(super) fn new(weight: Tensor, bias: Tensor) -> Self {
+        Self {
             weight,
             bias,
-            packed,
+            packed: None,
             activation: Activation::None,
-        })
+        }
     }
 
     pub fn with_gelu(self) -> Self {
@@ -42,10 +49,10 @@ impl Linear {
         }
     }
 
-    pub fn forward(&self, pass: &mut Pass, x: &Tensor) -> Result<Tensor> {
+    pub fn forward(&self, tape: &mut Tape, x: &Tensor) -> Result<Tensor> {
         match &self.packed {
             Some(packed) => packed.linear(x, &self.bias, self.activation),
-            None => pass.linear([x, &self.weight, &self.bias], self.activation),
+            None => tape.linear([x, &self.weight, &self.bias], self.activation),
         }
     }
 }
@@ -66,13 +73,13 @@ impl Norm {
         })
     }
 
-    pub fn forward(&self, pass: &mut Pass, x: &Tensor) -> Result<Tensor> {
-        pass.norm(&[x, &self.scale, &self.shift], self.epsilon)
+    pub fn forward(&self, tape: &mut Tape, x: &Tensor) -> Result<Tensor> {
+        tape.norm(&[x, &self.scale, &self.shift], self.epsilon)
     }
 
     /// Normalises `dropout(x) + residual`.
-    pub fn add(&self, pass: &mut Pass, x: &Tensor, residual: &Tensor) -> Result<Tensor> {
-        pass.norm(&[x, &self.scale, &self.shift, residual], self.epsilon)
+    pub fn add(&self, tape: &mut Tape, x: &Tensor, residual: &Tensor) -> Result<Tensor> {
+        tape.norm(&[x, &self.scale, &self.shift, residual], self.epsilon)
     }
 }
 
@@ -96,7 +103,7 @@ impl BiGru {
         let gates = Linear::load(scope.at("input"), width, 6 * hidden)?;
         let inputs = if scope.is_frozen() {
             let exact = [&embedding, &gates.weight, &gates.bias];
-            InputGates::Frozen(Pass::inference().linear(exact, Activation::None)?)
+            InputGates::Frozen(Tape::inference().linear(exact, Activation::None)?)
         } else {
             InputGates::Learned { embedding, gates }
         };
@@ -114,11 +121,11 @@ impl BiGru {
     }
 
     /// Two rows for each symbol: the forward state, then the backward one.
-    pub fn forward(&self, pass: &mut Pass, symbols: Vec<u32>, spans: &Spans) -> Result<Tensor> {
+    pub fn forward(&self, tape: &mut Tape, symbols: Vec<u32>, spans: &Spans) -> Result<Tensor> {
         let table = match &self.inputs {
-            InputGates::Learned { embedding, gates } => &gates.forward(pass, embedding)?,
+            InputGates::Learned { embedding, gates } => &gates.forward(tape, embedding)?,
             InputGates::Frozen(table) => table,
         };
-        pass.gru([table, &self.weight, &self.bias], symbols, spans)
+        tape.gru([table, &self.weight, &self.bias], symbols, spans)
     }
 }

@@ -2,37 +2,44 @@
 //!
 //! ```text
 //! Encoder, Linear, Norm, BiGru    layers, which own weights
-//!            Pass                 fused ops, and the tape that differentiates them
+//!            Tape                 fused ops, recorded for reverse-mode differentiation
 //!           Kernels               one implementation for each device: cpu, cuda
 //! ```
 //!
 //! Every value is a contiguous `f32` matrix. Sequences are packed row after row without padding,
 //! and [`Spans`] says where each one lies.
 
+mod absorbed;
 mod cpu;
-#[cfg(feature = "cuda")]
+#[cfg(any(test, feature = "cuda"))]
 mod cuda;
+mod device;
 mod encoder;
 mod kernels;
 mod layers;
 mod optimizer;
 mod packing;
-mod pass;
+mod tape;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod weights;
 
-use anyhow::{Context, Result};
 pub use candle_core::{Device, Tensor};
 pub use cpu::log_sum_exp;
+use device::kernels_of;
+pub use device::{OUT_OF_MEMORY, device, is_out_of_memory};
 pub use encoder::{Block, Encoder, EncoderConfig, Keep};
-pub use kernels::{Activation, Choice};
+pub use kernels::{Activation, SoftmaxTarget};
 pub use layers::{BiGru, Linear, Norm};
 pub use optimizer::AdamW;
-pub use packing::{Mix, Spans};
-pub use pass::{Gradients, Pass};
+pub use packing::{Spans, SparseRows};
 use rand::SeedableRng;
+pub use tape::{Gradients, Tape};
+pub use transfer::upload;
 pub use weights::{Init, Scope, Tensors, Weights};
+#[cfg(any(test, feature = "cuda"))]
+use {kernels::Packed, transfer::empty};
 
 /// A generator whose sequence is the same in every release and on every machine.
 pub type Random = rand_pcg::Pcg64Mcg;
@@ -46,22 +53,4 @@ pub fn random(seed: u32, stream: u64) -> Random {
 /// stay on the caller's thread, where light work is cheapest.
 pub fn on_all_cores<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     rayon::scope(|_| work())
-}
-
-/// The GPU if this build can use one, else the CPU unless a GPU is required.
-pub fn device(require_gpu: bool) -> Result<Device> {
-    match gpu() {
-        Err(_) if !require_gpu => Ok(Device::Cpu),
-        found => found.context("a GPU was requested, but none can be used"),
-    }
-}
-
-#[cfg(feature = "cuda")]
-use cuda::open as gpu;
-
-#[cfg(not(feature = "cuda"))]
-fn gpu() -> Result<Device> {
-    anyhow::bail!(
-        "this build has no CUDA support: use the CUDA image, or build with `--features cuda`"
-    )
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::kernels::{self, Step, Update};
-use super::{Gradients, Tensors};
+use super::kernels::{Step, Update};
+use super::{Gradients, Tensors, kernels_of};
 
 const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
@@ -81,6 +81,6 @@ impl AdamW {
             .context("there are no weights")?
             .weight
             .device();
-        kernels::of(device).adamw(&updates, step)
+        kernels_of(device).adamw(&updates, step)
     }
 }

@@ -10,7 +10,7 @@ pub struct Spans(Arc<Bounds>);
 struct Bounds {
     offsets: Vec<u32>,
     /// Every layer uses the same spans, so they cross to the GPU once.
-    #[cfg(feature = "cuda")]
+    #[cfg(any(test, feature = "cuda"))]
     uploaded: std::sync::OnceLock<super::Tensor>,
 }
 
@@ -22,7 +22,7 @@ impl Spans {
         });
         Self(Arc::new(Bounds {
             offsets: std::iter::once(0).chain(ends).collect(),
-            #[cfg(feature = "cuda")]
+            #[cfg(any(test, feature = "cuda"))]
             uploaded: std::sync::OnceLock::new(),
         }))
     }
@@ -61,7 +61,7 @@ impl Spans {
         groups
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(any(test, feature = "cuda"))]
     pub(super) fn on(&self, device: &super::Device) -> anyhow::Result<&super::Tensor> {
         if let Some(uploaded) = self.0.uploaded.get() {
             return Ok(uploaded);
@@ -75,13 +75,13 @@ impl Spans {
 ///
 /// Embedding look-ups, picking rows, differences and mean pooling are all of this form.
 #[derive(Clone, Default)]
-pub struct Mix {
+pub struct SparseRows {
     pub(super) ends: Vec<u32>,
     pub(super) sources: Vec<u32>,
     pub(super) factors: Vec<f32>,
 }
 
-impl Mix {
+impl SparseRows {
     /// Copies these rows.
     pub fn pick(rows: impl IntoIterator<Item = usize>) -> Self {
         let sources: Vec<u32> = rows.into_iter().map(|row| row as u32).collect();

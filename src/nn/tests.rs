@@ -1,5 +1,6 @@
 //! Each fused op against the same op composed from candle's, and against finite differences.
 
+use anyhow::Result;
 use candle_core::{D, Var};
 use rand::RngExt;
 
@@ -42,10 +43,10 @@ fn assert_close(ours: &Tensor, expected: &Tensor, tolerance: f64) {
 fn differentiate(
     inputs: &[Tensor],
     dropout: f32,
-    op: impl Fn(&mut Pass, &[Tensor]) -> Result<Tensor> + Sync,
+    op: impl Fn(&mut Tape, &[Tensor]) -> Result<Tensor> + Sync,
 ) -> (Tensor, Tensor, Vec<Tensor>) {
-    let pass = || Pass::learning(dropout, random(1, 1));
-    let mut learning = pass();
+    let tape = || Tape::learning(dropout, random(1, 1));
+    let mut learning = tape();
     let result = on_all_cores(|| op(&mut learning, inputs)).unwrap();
     let probe = noise(result.dim(0).unwrap(), result.dim(1).unwrap(), 100);
     let mut found = on_all_cores(|| learning.backward_from(&result, probe.clone())).unwrap();
@@ -58,7 +59,7 @@ fn differentiate(
         let at = |distance: f64| {
             let mut moved = inputs.to_vec();
             moved[index] = (&inputs[index] + gradient * (distance / length)).unwrap();
-            dot(&op(&mut pass(), &moved).unwrap(), &probe)
+            dot(&op(&mut tape(), &moved).unwrap(), &probe)
         };
         let slope = (at(0.01) - at(-0.01)) / 0.02;
         assert!(
@@ -71,7 +72,7 @@ fn differentiate(
 
 fn check(
     inputs: &[Tensor],
-    ours: impl Fn(&mut Pass, &[Tensor]) -> Result<Tensor> + Sync,
+    ours: impl Fn(&mut Tape, &[Tensor]) -> Result<Tensor> + Sync,
     composed: impl Fn(&[Tensor]) -> Composed,
 ) {
     let (result, probe, gradients) = differentiate(inputs, 0.0, ours);
@@ -109,12 +110,12 @@ fn linear_matches_at_every_size() {
         let product = |x: &[Tensor]| x[0].matmul(&x[1])?.broadcast_add(&x[2]);
         check(
             &inputs,
-            |pass, x| pass.linear([&x[0], &x[1], &x[2]], Activation::None),
+            |tape, x| tape.linear([&x[0], &x[1], &x[2]], Activation::None),
             product,
         );
         check(
             &inputs,
-            |pass, x| pass.linear([&x[0], &x[1], &x[2]], Activation::Gelu),
+            |tape, x| tape.linear([&x[0], &x[1], &x[2]], Activation::Gelu),
             |x| product(x)?.gelu_erf(),
         );
     }
@@ -144,7 +145,7 @@ fn int8_is_near_f32_and_blind_to_other_rows() {
 #[test]
 fn norm_matches() {
     let inputs = inputs(&[(700, 48), (1, 48), (1, 48), (700, 48)]);
-    let ours = |pass: &mut Pass, x: &[Tensor]| pass.norm(&x.iter().collect::<Vec<_>>(), 1e-5);
+    let ours = |tape: &mut Tape, x: &[Tensor]| tape.norm(&x.iter().collect::<Vec<_>>(), 1e-5);
     let composed = |x: &[Tensor]| {
         let sum = x
             .get(3)
@@ -202,7 +203,7 @@ fn attention_stays_within_spans() {
     };
     check(
         &inputs(&[(queries.rows(), 32), (keys.rows(), 64)]),
-        |pass, x| pass.attention(&x[0], &x[1], &layout),
+        |tape, x| tape.attention(&x[0], &x[1], &layout),
         composed,
     );
 }
@@ -245,14 +246,14 @@ fn gru_matches_a_step_by_step_scan() {
     let inputs = inputs(&[(5, 6 * HIDDEN), (2 * HIDDEN, 3 * HIDDEN), (2, 3 * HIDDEN)]);
     check(
         &inputs,
-        |pass, x| pass.gru([&x[0], &x[1], &x[2]], symbols.clone(), &spans),
+        |tape, x| tape.gru([&x[0], &x[1], &x[2]], symbols.clone(), &spans),
         composed,
     );
 }
 
 #[test]
 fn mix_is_a_sparse_product() {
-    let mut mix = Mix::pick([2, 2]);
+    let mut mix = SparseRows::pick([2, 2]);
     mix.push([]);
     mix.push_mean(0..2);
     let dense = Tensor::new(
@@ -267,7 +268,7 @@ fn mix_is_a_sparse_product() {
     .unwrap();
     check(
         &inputs(&[(3, 20)]),
-        |pass, x| pass.mix(&x[0], mix.clone()),
+        |tape, x| tape.mix(&x[0], mix.clone()),
         |x| dense.matmul(&x[0]),
     );
 }
@@ -275,19 +276,19 @@ fn mix_is_a_sparse_product() {
 #[test]
 fn a_choice_costs_the_log_of_its_right_options() {
     let logits = Var::from_tensor(&noise(2, 5, 0)).unwrap();
-    let choices = [
-        Choice {
+    let targets = [
+        SoftmaxTarget {
             options: 0..5,
             right: 1..2,
             weight: 0.5,
         },
-        Choice {
+        SoftmaxTarget {
             options: 5..10,
             right: 6..9,
             weight: 2.0,
         },
     ];
-    let (loss, gradient) = cpu::Cpu.choose(&logits, &choices).unwrap();
+    let (loss, gradient) = cpu::Cpu.cross_entropy(&logits, &targets).unwrap();
     let expected = || {
         let shares = softmax(&logits)?.flatten_all()?;
         (shares.narrow(0, 1, 1)?.log()? * -0.5)?
@@ -310,4 +311,35 @@ fn a_weight_without_a_gradient_is_an_error() {
         .step(0, 0.1, Gradients::default())
         .unwrap_err();
     assert_eq!(error.to_string(), "weight idle got no gradient");
+}
+
+#[test]
+fn a_frozen_encoder_gives_the_first_rows_of_a_trainable_one() {
+    let config = EncoderConfig {
+        width: 32,
+        layers: 2,
+        heads: 2,
+        feed_forward: 48,
+        positions: 40,
+        epsilon: 1e-12,
+    };
+    let mut drawn = Weights::trainable(Tensors::default(), random(0, 0), &Device::Cpu);
+    Encoder::load(drawn.root(), &config, 9).unwrap();
+    let mut tensors = drawn.finish();
+    for (stream, tensor) in (0..).zip(tensors.0.values_mut()) {
+        *tensor = (noise(tensor.dim(0).unwrap(), tensor.dim(1).unwrap(), stream) * 0.5).unwrap();
+    }
+    let spans = Spans::new([5, 1, 37]);
+    let ids: Vec<_> = (0..43).map(|position| position * 5 % 9).collect();
+    let [plain, frozen] = [
+        Weights::trainable(tensors.clone(), random(0, 0), &Device::Cpu),
+        Weights::frozen(tensors, &Device::Cpu),
+    ]
+    .map(|mut weights| {
+        let encoder = Encoder::load(weights.root(), &config, 9).unwrap();
+        encoder
+            .forward(&mut Tape::inference(), &ids, &spans, None, Keep::First)
+            .unwrap()
+    });
+    assert_close(&frozen, &plain, 1e-5);
 }

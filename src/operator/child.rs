@@ -1,8 +1,6 @@
 //! Creates, updates and deletes what a resource owns, and nothing that it does not.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{
     Api, Resource, ResourceExt,
     api::{
@@ -13,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Context, names};
-use crate::api::{Reason, State, Verdict};
+use crate::api::{Readiness, Reason, State};
 
 /// An annotation with the fingerprint of what the operator last applied.
 const APPLIED: &str = "parapet.dev/applied";
@@ -23,6 +21,7 @@ const FIELD_MANAGER: &str = "parapet";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Child {
     kind: ApiResource,
+    /// As JSON, in which form it is compared with the live one and applied.
     pub object: Value,
 }
 
@@ -32,7 +31,7 @@ pub struct Changes {
     /// Made once and never updated, so that others, such as Kueue, may change them.
     pub create: Option<Child>,
     pub apply: Vec<Child>,
-    pub delete: Vec<Doomed>,
+    pub delete: Vec<Deletion>,
     pub annotate: Vec<Annotation>,
 }
 
@@ -46,41 +45,28 @@ pub struct Annotation {
 
 /// An object to delete. Its uid spares a namesake that was made since.
 #[derive(Debug)]
-pub struct Doomed {
+pub struct Deletion {
     kind: ApiResource,
     pub name: String,
     uid: Option<String>,
 }
 
-/// The labels and annotations of a child or of its pods.
-#[derive(Clone, Default, Serialize)]
-pub struct Marks {
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
-}
-
 impl Child {
-    pub fn new<K: Resource<DynamicType = ()>>(
+    /// `object` gets its name and its owner here.
+    pub fn new<K: Resource<DynamicType = ()> + Serialize>(
         owner: &impl Resource<DynamicType = ()>,
-        name: &str,
-        marks: &Marks,
-        spec: &Value,
+        name: String,
+        mut object: K,
     ) -> Self {
-        let kind = ApiResource::erase::<K>(&());
         let mut owner_reference = owner.controller_owner_ref(&()).unwrap_or_default();
         // Setting this takes the right to update the owner's finalizers, on clusters that check.
         owner_reference.block_owner_deletion = None;
-        let mut object = json!({
-            "apiVersion": kind.api_version,
-            "kind": kind.kind,
-            "metadata": {
-                "name": name,
-                "labels": marks.labels,
-                "annotations": marks.annotations,
-                "ownerReferences": [owner_reference],
-            },
-            "spec": spec,
-        });
+        *object.meta_mut() = ObjectMeta {
+            name: Some(name),
+            owner_references: Some(vec![owner_reference]),
+            ..object.meta().clone()
+        };
+        let (kind, mut object) = (ApiResource::erase::<K>(&()), json!(object));
         drop_empty(&mut object);
         object["metadata"]["annotations"][APPLIED] = names::fingerprint(&object).into();
         Self { kind, object }
@@ -102,7 +88,7 @@ impl Child {
     }
 }
 
-impl Doomed {
+impl Deletion {
     pub fn new<K: Resource<DynamicType = ()>>(live: &K) -> Self {
         Self {
             kind: ApiResource::erase::<K>(&()),
@@ -125,20 +111,20 @@ pub async fn carry_out(
     owner: &impl Resource,
     changes: &Changes,
     context: &Context,
-) -> kube::Result<Option<Verdict>> {
+) -> kube::Result<Option<Readiness>> {
     let writer = Writer { owner, context };
     for annotation in &changes.annotate {
         writer.annotate(annotation).await?;
     }
-    for doomed in &changes.delete {
-        writer.delete(doomed).await?;
+    for deletion in &changes.delete {
+        writer.delete(deletion).await?;
     }
     if let Some(child) = &changes.create {
         return refusal(child, writer.create(child).await);
     }
     for child in &changes.apply {
-        if let Some(verdict) = refusal(child, writer.apply(child).await)? {
-            return Ok(Some(verdict));
+        if let Some(readiness) = refusal(child, writer.apply(child).await)? {
+            return Ok(Some(readiness));
         }
     }
     Ok(None)
@@ -206,16 +192,16 @@ impl<Owner: Resource> Writer<'_, Owner> {
         }
     }
 
-    async fn delete(&self, doomed: &Doomed) -> kube::Result<()> {
+    async fn delete(&self, deletion: &Deletion) -> kube::Result<()> {
         let same_object = Preconditions {
-            uid: doomed.uid.clone(),
+            uid: deletion.uid.clone(),
             resource_version: None,
         };
         let parameters = DeleteParams::background().preconditions(same_object);
-        self.context.metrics.wrote(&doomed.kind.kind);
+        self.context.metrics.wrote(&deletion.kind.kind);
         match self
-            .api(&doomed.kind)
-            .delete(&doomed.name, &parameters)
+            .api(&deletion.kind)
+            .delete(&deletion.name, &parameters)
             .await
         {
             Err(kube::Error::Api(error)) if error.is_not_found() || error.is_conflict() => Ok(()),
@@ -229,7 +215,7 @@ impl<Owner: Resource> Writer<'_, Owner> {
     }
 }
 
-fn refusal(child: &Child, written: kube::Result<Written>) -> kube::Result<Option<Verdict>> {
+fn refusal(child: &Child, written: kube::Result<Written>) -> kube::Result<Option<Readiness>> {
     let title = format!("{} {}", child.kind.kind, child.name());
     let (reason, message) = match written {
         Ok(Written::Done) => return Ok(None),

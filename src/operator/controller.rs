@@ -1,51 +1,38 @@
 //! Takes resources off a queue and reconciles them, alike for all four kinds.
 
+use super::plan::{Managed, Plan};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use std::{
-    sync::Arc,
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
+use tracing::Instrument;
 
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt};
 use kube::{
-    core::{DeserializeGuard, object::HasStatus},
-    runtime::{Config, applier, controller::Action},
+    core::DeserializeGuard,
+    runtime::{Config, applier, controller::Action, reflector::ObjectRef},
 };
-use serde::Serialize;
 
 use super::{
     Context, batch,
-    cache::{Cache, Kind, Resources},
-    child::{self, Changes},
+    cache::{Cache, Resources},
+    child::{self},
     detector, report,
 };
-use crate::api::{AugmentationJob, Dataset, DetectorDeployment, HasHealth, TrainingJob, Verdict};
+use crate::api::{AugmentationJob, Dataset, DetectorDeployment, TrainingJob};
 
 /// Reconciles of one kind at a time: enough to hide the API server's latency.
 const CONCURRENCY: u16 = 8;
-const AFTER_ERROR: Duration = Duration::from_secs(3);
+/// A conflict passes at once. An API server that is down is spared the retries of every resource.
+const AFTER_ERRORS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_delay(Duration::from_mins(1))
+    .with_jitter()
+    .without_max_times();
 /// What blocks a refused child, such as a stranger with its name, is not watched.
 const AFTER_REFUSAL: Duration = Duration::from_secs(10);
-
-/// One of our four kinds.
-pub trait Managed:
-    Kind + Serialize + HasStatus<Status: HasHealth + Clone + Default + PartialEq + Send>
-{
-    fn resources(cache: &Cache) -> &Resources<Self>;
-
-    /// Observes the resource's surroundings and decides what to do.
-    fn plan(&self, context: &Context) -> impl Future<Output = Plan<Self::Status>> + Send;
-}
-
-/// What one reconcile has decided.
-#[derive(Debug)]
-pub struct Plan<Status> {
-    pub changes: Changes,
-    /// The status to write, but for the conditions, which follow from the verdict.
-    pub status: Status,
-    pub verdict: Verdict,
-    /// When to look again if nothing changes.
-    pub recheck: Option<Duration>,
-}
 
 impl Managed for Dataset {
     fn resources(cache: &Cache) -> &Resources<Self> {
@@ -91,11 +78,26 @@ impl Managed for DetectorDeployment {
 pub async fn run<K: Managed>(context: Arc<Context>) {
     let resources = K::resources(&context.cache);
     let queue = resources.take_queue().expect("a kind has one controller");
+    // By resource, for as long as its reconciles fail.
+    let backoffs = &Mutex::new(HashMap::<ObjectRef<_>, ExponentialBackoff>::new());
+    let backoffs = move || backoffs.lock().unwrap_or_else(PoisonError::into_inner);
     let reconciles = applier(
-        |resource, context| measured_reconcile(resource, context).boxed(),
-        |_, error, _| {
-            tracing::warn!(kind = %K::kind(&()), %error, "reconcile failed; retrying");
-            Action::requeue(AFTER_ERROR)
+        |resource, context| {
+            let key = ObjectRef::from_obj(&*resource);
+            let span = tracing::info_span!("reconcile", kind = %K::kind(&()), namespace = key.namespace, name = key.name);
+            let reconcile = measured_reconcile(resource, context).instrument(span);
+            reconcile
+                .inspect_ok(move |_| _ = backoffs().remove(&key))
+                .boxed()
+        },
+        |resource, error, _| {
+            let key = ObjectRef::from_obj(&*resource);
+            tracing::warn!(resource = %key, %error, "reconcile failed; retrying");
+            let delay = backoffs()
+                .entry(key)
+                .or_insert_with(|| AFTER_ERRORS.build())
+                .next();
+            delay.map_or_else(Action::await_change, Action::requeue)
         },
         Arc::clone(&context),
         resources.store.clone(),
@@ -132,9 +134,9 @@ async fn reconcile<K: Managed>(resource: &K, context: &Context) -> kube::Result<
     }
     let mut plan = resource.plan(context).await;
     if let Some(refusal) = child::carry_out(resource, &plan.changes, context).await? {
-        plan.verdict = refusal;
+        plan.readiness = refusal;
         plan.recheck = Some(AFTER_REFUSAL);
     }
-    report::status(resource, plan.status, &plan.verdict, context).await?;
+    report::status(resource, plan.status, &plan.readiness, context).await?;
     Ok(plan.recheck)
 }

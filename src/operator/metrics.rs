@@ -21,7 +21,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Context, controller::Managed};
+use super::{Context, plan::Managed};
 use crate::api::{AugmentationJob, Dataset, DetectorDeployment, HasHealth, TrainingJob};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -103,13 +103,13 @@ impl Metrics {
 pub fn router(context: Arc<Context>) -> Router {
     Router::new()
         .route("/healthz", get(StatusCode::OK))
-        .route("/readyz", get(readiness))
+        .route("/readyz", get(of_deployment))
         .route("/metrics", get(scrape))
         .with_state(context)
 }
 
 /// A standby is ready too, or a rolling update could never replace the leader.
-async fn readiness(State(context): State<Arc<Context>>) -> StatusCode {
+async fn of_deployment(State(context): State<Arc<Context>>) -> StatusCode {
     let synced = context.cache.synced().now_or_never();
     synced.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::OK)
 }

@@ -14,6 +14,7 @@ mod diagnosis;
 mod fixtures;
 mod metrics;
 mod names;
+mod plan;
 mod pod;
 mod progress;
 mod references;

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvFromSource, EnvVar,
+    LocalObjectReference, PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec,
+    ResourceRequirements, SeccompProfile, SecretEnvSource, SecurityContext, Toleration, Volume,
+    VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta};
 use kube::Resource;
-use serde_json::{Value, json};
 
-use super::{Config, child::Marks, names};
+use super::{Config, names};
 use crate::api::{
-    self, Connection, GPU, PodSettings, Reason, Source, State, Verdict, claim_folder,
+    self, Connection, GPU, PodSettings, Readiness, Reason, Source, State, claim_folder,
     source_variable_prefix,
 };
 
@@ -24,6 +29,7 @@ pub struct Pod<'a> {
     pub settings: &'a PodSettings,
     pub service_account: &'a str,
     pub arguments: Vec<String>,
+    pub ports: &'a [(&'a str, u16)],
     pub variables: Vec<(&'static str, String)>,
     /// The store that the pod's variables describe.
     pub storage: &'a Connection,
@@ -34,67 +40,116 @@ pub struct Pod<'a> {
 }
 
 impl Pod<'_> {
-    /// The pod's spec; its one container is at `["containers"][0]`.
-    pub fn spec(mut self, config: &Config) -> Value {
+    /// The pod's spec, which has one container.
+    pub fn spec(&self, config: &Config) -> PodSpec {
         let settings = self.settings;
-        let mut image = config.image.clone();
-        let mut tolerations: Vec<_> = settings.tolerations.iter().map(|own| json!(own)).collect();
-        if settings.wants_gpu() {
-            image = config.cuda_image.clone().unwrap_or(image + "-cuda");
-            tolerations.push(json!({"key": GPU, "operator": "Exists", "effect": "NoSchedule"}));
-            self.arguments.push("--gpu".into());
-        }
+        let for_gpu = settings.wants_gpu().then(|| Toleration {
+            key: Some(GPU.into()),
+            operator: Some("Exists".into()),
+            effect: Some("NoSchedule".into()),
+            ..Toleration::default()
+        });
         let own_pull_secrets = settings
             .image_pull_secrets
             .iter()
             .map(|secret| &secret.name);
         let pull_secrets: BTreeSet<_> =
             own_pull_secrets.chain(&config.image_pull_secrets).collect();
-        let pull_secrets = pull_secrets.iter().map(|name| json!({"name": name}));
-        let arguments = self.arguments.iter().map(|argument| literal(argument));
+        let pull_secrets = pull_secrets
+            .into_iter()
+            .map(|name| LocalObjectReference { name: name.clone() });
+        let mut pod = PodSpec {
+            service_account_name: Some(self.service_account.into()),
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
+            node_selector: Some(settings.node_selector.clone()),
+            tolerations: Some(
+                settings
+                    .tolerations
+                    .iter()
+                    .cloned()
+                    .chain(for_gpu)
+                    .collect(),
+            ),
+            affinity: settings.affinity.clone(),
+            priority_class_name: settings.priority_class_name.clone(),
+            image_pull_secrets: Some(pull_secrets.collect()),
+            security_context: Some(PodSecurityContext {
+                run_as_non_root: Some(true),
+                seccomp_profile: Some(SeccompProfile {
+                    type_: "RuntimeDefault".into(),
+                    ..SeccompProfile::default()
+                }),
+                ..PodSecurityContext::default()
+            }),
+            containers: vec![self.container(config)],
+            ..PodSpec::default()
+        };
+        let scratch = Volume {
+            name: "tmp".into(),
+            empty_dir: Some(EmptyDirVolumeSource::default()),
+            ..Volume::default()
+        };
+        mount(&mut pod, scratch, "/tmp");
         let claims = self
             .sources
             .iter()
             .filter_map(|source| source.volume_claim.as_ref());
         let claims: BTreeSet<_> = claims.map(|claim| &claim.name).collect();
-        let mut volumes = vec![json!({"name": "tmp", "emptyDir": {}})];
-        let mut mounts = vec![json!({"name": "tmp", "mountPath": "/tmp"})];
-        for (index, claim) in claims.iter().enumerate() {
-            let name = format!("claim-{index}");
-            let source = json!({"claimName": claim, "readOnly": true});
-            volumes.push(json!({"name": name, "persistentVolumeClaim": source}));
-            mounts.push(json!({"name": name, "mountPath": claim_folder(claim), "readOnly": true}));
+        for (index, claim) in claims.into_iter().enumerate() {
+            let source = PersistentVolumeClaimVolumeSource {
+                claim_name: claim.clone(),
+                read_only: Some(true),
+            };
+            let volume = Volume {
+                name: format!("claim-{index}"),
+                persistent_volume_claim: Some(source),
+                ..Volume::default()
+            };
+            mount(&mut pod, volume, &claim_folder(claim));
         }
-        json!({
-            "serviceAccountName": self.service_account,
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
-            "nodeSelector": settings.node_selector,
-            "tolerations": tolerations,
-            "affinity": settings.affinity,
-            "priorityClassName": settings.priority_class_name,
-            "imagePullSecrets": pull_secrets.collect::<Value>(),
-            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-            "volumes": volumes,
-            "containers": [{
-                "name": CONTAINER,
-                "image": image,
-                "imagePullPolicy": config.image_pull_policy,
-                "args": arguments.collect::<Value>(),
-                "env": self.environment(),
-                "envFrom": self.secrets(),
-                "resources": resources(settings),
-                "volumeMounts": mounts,
-                "securityContext": {
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                },
-            }],
-        })
+        pod
     }
 
-    fn environment(&self) -> Value {
+    fn container(&self, config: &Config) -> Container {
+        let mut image = config.image.clone();
+        let mut arguments: Vec<_> = self
+            .arguments
+            .iter()
+            .map(|argument| literal(argument))
+            .collect();
+        if self.settings.wants_gpu() {
+            image = config.cuda_image.clone().unwrap_or(image + "-cuda");
+            arguments.push("--gpu".into());
+        }
+        let port = |&(name, port): &(&str, u16)| ContainerPort {
+            name: Some(name.into()),
+            container_port: port.into(),
+            ..ContainerPort::default()
+        };
+        Container {
+            name: CONTAINER.into(),
+            image: Some(image),
+            image_pull_policy: config.image_pull_policy.clone().into(),
+            args: Some(arguments),
+            ports: Some(self.ports.iter().map(port).collect()),
+            env: Some(self.environment()),
+            env_from: Some(self.secrets()),
+            resources: Some(resources(self.settings)),
+            security_context: Some(SecurityContext {
+                allow_privilege_escalation: Some(false),
+                read_only_root_filesystem: Some(true),
+                capabilities: Some(Capabilities {
+                    drop: Some(vec!["ALL".into()]),
+                    add: None,
+                }),
+                ..SecurityContext::default()
+            }),
+            ..Container::default()
+        }
+    }
+
+    fn environment(&self) -> Vec<EnvVar> {
         let own = self
             .variables
             .iter()
@@ -120,11 +175,17 @@ impl Pod<'_> {
         });
         plain
             .chain(stores)
-            .filter_map(|(name, value)| Some(json!({"name": name, "value": literal(value?)})))
+            .filter_map(|(name, value)| {
+                Some(EnvVar {
+                    name,
+                    value: Some(literal(value?)),
+                    value_from: None,
+                })
+            })
             .collect()
     }
 
-    fn secrets(&self) -> Value {
+    fn secrets(&self) -> Vec<EnvFromSource> {
         let sources = self.sources.iter().enumerate();
         let own = sources.filter_map(|(index, source)| {
             Some((source_variable_prefix(index), source.storage.as_ref()?))
@@ -133,34 +194,55 @@ impl Pod<'_> {
             .chain(own)
             .chain(self.events.map(|store| (EVENTS_PREFIX.into(), store)))
             .filter_map(|(prefix, store)| {
-                Some(json!({"prefix": prefix, "secretRef": store.secret_ref.as_ref()?}))
+                let secret = SecretEnvSource {
+                    name: store.secret_ref.as_ref()?.name.clone(),
+                    optional: None,
+                };
+                Some(EnvFromSource {
+                    prefix: Some(prefix),
+                    secret_ref: Some(secret),
+                    config_map_ref: None,
+                })
             })
             .collect()
     }
 }
 
+/// Adds a volume to the pod and to its container. Only a scratch volume is writable.
+pub fn mount(pod: &mut PodSpec, volume: Volume, path: &str) {
+    pod.containers[0]
+        .volume_mounts
+        .get_or_insert_default()
+        .push(VolumeMount {
+            name: volume.name.clone(),
+            mount_path: path.into(),
+            read_only: volume.empty_dir.is_none().then_some(true),
+            ..VolumeMount::default()
+        });
+    pod.volumes.get_or_insert_default().push(volume);
+}
+
 /// The user's labels and annotations, and over them those by which the operator finds its own.
-pub fn marks(
+pub fn metadata(
     owner: &impl Resource<DynamicType = ()>,
     component: &str,
     settings: &PodSettings,
-) -> Marks {
-    let mut marks = Marks {
-        labels: settings.labels.clone(),
-        annotations: settings.annotations.clone(),
-    };
-    marks.labels.extend(names::selector(owner, component));
-    marks
-        .annotations
-        .insert(names::OWNER.into(), api::title(owner));
-    marks
+) -> ObjectMeta {
+    let (mut labels, mut annotations) = (settings.labels.clone(), settings.annotations.clone());
+    labels.extend(names::selector(owner, component));
+    annotations.insert(names::OWNER.into(), api::title(owner));
+    ObjectMeta {
+        labels: Some(labels),
+        annotations: Some(annotations),
+        ..ObjectMeta::default()
+    }
 }
 
 /// Azure gives a pod its service account's identity only if it has this label.
-pub fn ask_for_identity(marks: &mut Marks, url: &str, connection: &Connection) {
+pub fn ask_for_identity(metadata: &mut ObjectMeta, url: &str, connection: &Connection) {
     if url.starts_with("az://") && connection.secret_ref.is_none() {
-        marks
-            .labels
+        let labels = metadata.labels.get_or_insert_default();
+        labels
             .entry("azure.workload.identity/use".into())
             .or_insert_with(|| "true".into());
     }
@@ -171,7 +253,7 @@ pub fn service_account(
     settings: &PodSettings,
     inherited: Option<&str>,
     config: &Config,
-) -> Result<String, Verdict> {
+) -> Result<String, Readiness> {
     let name = settings
         .service_account_name
         .as_deref()
@@ -192,7 +274,7 @@ pub fn service_account(
     Err(State::Stalled.because(Reason::ServiceAccountNotAllowed, message))
 }
 
-fn resources(settings: &PodSettings) -> Value {
+fn resources(settings: &PodSettings) -> ResourceRequirements {
     let mut resources = settings.resources.clone();
     for (name, amount) in DEFAULT_REQUESTS {
         // A limit alone is also the request, and a default might exceed it.
@@ -203,7 +285,11 @@ fn resources(settings: &PodSettings) -> Value {
                 .or_insert_with(|| Quantity(amount.into()));
         }
     }
-    json!(resources)
+    ResourceRequirements {
+        requests: Some(resources.requests),
+        limits: Some(resources.limits).filter(|limits| !limits.is_empty()),
+        claims: None,
+    }
 }
 
 /// Keeps the kubelet from expanding `$(NAME)`, which could put a Secret's value in a message.

@@ -12,14 +12,14 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Context, controller::Managed, names, now};
-use crate::api::{self, HasHealth, Health, Reason, State, Verdict};
+use super::{Context, names, now, plan::Managed};
+use crate::api::{self, HasHealth, Health, Readiness, Reason, State};
 
 /// Writes `status` with the conditions that follow from `verdict`, unless nothing would change.
 pub async fn status<K: Managed>(
     resource: &K,
     mut status: K::Status,
-    verdict: &Verdict,
+    readiness: &Readiness,
     context: &Context,
 ) -> kube::Result<()> {
     let reason_before = status
@@ -27,7 +27,7 @@ pub async fn status<K: Managed>(
         .condition("Ready")
         .map(|ready| ready.reason.clone());
     status.health_mut().record(
-        verdict,
+        readiness,
         resource.meta().generation.unwrap_or_default(),
         now(),
     );
@@ -51,8 +51,8 @@ pub async fn status<K: Managed>(
         }
         written => written?,
     };
-    if reason_before != Some(verdict.reason.name()) {
-        announce(resource, verdict, context).await;
+    if reason_before != Some(readiness.reason.name()) {
+        announce(resource, readiness, context).await;
     }
     Ok(())
 }
@@ -79,8 +79,8 @@ pub async fn undecodable<K: Managed>(
     let before: Health = serde_json::from_value(object.data["status"].take()).unwrap_or_default();
     let message = format!("this version of the operator cannot read the resource: {invalid}");
     let mut health = before.clone();
-    let verdict = State::Stalled.because(Reason::InvalidSpec, message);
-    health.record(&verdict, generation.unwrap_or_default(), now());
+    let readiness = State::Stalled.because(Reason::InvalidSpec, message);
+    health.record(&readiness, generation.unwrap_or_default(), now());
     if health != before && object.metadata.generation == *generation {
         context.metrics.wrote(&kind.kind);
         let patch = Patch::Merge(json!({"status": health}));
@@ -91,13 +91,13 @@ pub async fn undecodable<K: Managed>(
 }
 
 /// kube's `Recorder` names an Event after its object, which fails for long names.
-async fn announce<K: Managed>(resource: &K, verdict: &Verdict, context: &Context) {
+async fn announce<K: Managed>(resource: &K, readiness: &Readiness, context: &Context) {
     let (title, namespace) = (
         api::title(resource),
         resource.namespace().unwrap_or_default(),
     );
-    tracing::info!(namespace, resource = title, reason = ?verdict.reason, "{}", verdict.message);
-    let is_warning = verdict.state == State::Stalled || verdict.reason.is_trouble();
+    tracing::info!(namespace, resource = title, reason = ?readiness.reason, "{}", readiness.message);
+    let is_warning = readiness.state == State::Stalled || readiness.reason.is_trouble();
     let prefix = names::shorten(&resource.name_any(), 40);
     let event = Event {
         metadata: ObjectMeta {
@@ -108,8 +108,8 @@ async fn announce<K: Managed>(resource: &K, verdict: &Verdict, context: &Context
         regarding: Some(resource.object_ref(&())),
         type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
         action: Some("Reconcile".into()),
-        reason: Some(verdict.reason.name()),
-        note: Some(verdict.message.clone()),
+        reason: Some(readiness.reason.name()),
+        note: Some(readiness.message.clone()),
         reporting_controller: Some("parapet.dev/operator".into()),
         reporting_instance: Some(
             context

@@ -9,8 +9,9 @@
 use anyhow::Result;
 
 use super::{
-    Worker, rounded,
-    shelf::{AUGMENTED, REQUESTS, SUMMARY, Shelf, Stored, WORK},
+    Worker,
+    artifacts::{AUGMENTED, ArtifactStore, REQUESTS, SUMMARY, Stored, WORK},
+    rounded,
 };
 use crate::{
     api::{
@@ -20,14 +21,19 @@ use crate::{
     augment::{self, Augmenter, Shard},
     dataset::{self, Record},
     plant,
-    store::{self, Files, Location},
+    store::{self, Files, StorePath},
     train,
 };
 
 /// Raise this when the same data and settings give other requests.
 const VERSION: u32 = 4;
 
-pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
+pub fn run(
+    work: &AugmentationWork,
+    step: Step,
+    artifacts: &ArtifactStore,
+    worker: &Worker,
+) -> Result<Outcome> {
     let donors = plant::read_donors(&work.settings.graft.donors, &worker.progress)?;
     let donors = store::digest(&serde_json::to_vec(&donors)?);
     let encoder = work
@@ -37,36 +43,36 @@ pub fn run(work: &AugmentationWork, step: Step, shelf: &Shelf, worker: &Worker) 
         .map(train::encoder_digest)
         .transpose()?;
     let key = &store::key(&(VERSION, &work.data.digest, &work.settings, donors, encoder));
-    let run = Run {
+    let run = AugmentStage {
         work,
         key,
-        shelf,
+        artifacts,
         worker,
     };
-    let stored = match shelf.find(&shelf.place(AUGMENTED, key))? {
+    let stored = match artifacts.find(&artifacts.place(AUGMENTED, key))? {
         None if step != Step::Lookup => run.advance(step)?,
         found => found,
     };
     let Some(stored) = stored else {
         return Ok(Outcome::default());
     };
-    shelf.remember(AugmentationJob::STAGE, &stored.reference())?;
+    artifacts.write_state(AugmentationJob::STAGE, &stored.reference())?;
     let mut summary: AugmentationSummary = stored.summary()?;
     summary.bleu = rounded(summary.bleu);
     Ok(stored.outcome(&summary))
 }
 
-struct Run<'a> {
+struct AugmentStage<'a> {
     work: &'a AugmentationWork,
     key: &'a str,
-    shelf: &'a Shelf<'a>,
+    artifacts: &'a ArtifactStore<'a>,
     worker: &'a Worker,
 }
 
-impl Run<'_> {
+impl AugmentStage<'_> {
     /// Does a step, and returns the artifact if that was the last.
     fn advance(&self, step: Step) -> Result<Option<Stored>> {
-        let originals = &self.shelf.requests(&self.work.data)?;
+        let originals = &self.artifacts.requests(&self.work.data)?;
         let generated = match step {
             Step::Lookup | Step::Prepare => return self.augmenter(originals).map(|_| None),
             Step::Generate => return self.store_shard(originals).map(|()| None),
@@ -82,17 +88,17 @@ impl Run<'_> {
             (SUMMARY.into(), serde_json::to_vec_pretty(&summary)?.into()),
         ]);
         let stored = self
-            .shelf
-            .publish(&self.shelf.place(AUGMENTED, self.key), &files)?;
-        self.shelf.clear_work(self.key);
+            .artifacts
+            .publish(&self.artifacts.place(AUGMENTED, self.key), &files)?;
+        self.artifacts.clear_work(self.key);
         Ok(Some(stored))
     }
 
     /// Always the stored one, so that all shards agree even if two were trained.
     fn augmenter(&self, originals: &[Record]) -> Result<Augmenter> {
         let device = &self.worker.device()?;
-        let location = self.shelf.place(WORK, self.key).join("augmenter");
-        let stored = self.shelf.find_or_make(&location, || {
+        let location = self.artifacts.place(WORK, self.key).join("augmenter");
+        let stored = self.artifacts.find_or_make(&location, || {
             Augmenter::train(
                 originals,
                 &self.work.settings,
@@ -115,7 +121,7 @@ impl Run<'_> {
             count: self.work.shards as usize,
         };
         let stored = self
-            .shelf
+            .artifacts
             .find_or_make(&self.shard_place(self.worker.shard), || {
                 let requests = dataset::encode(&self.generate(originals, shard)?)?;
                 Ok(Files::from([(REQUESTS.into(), requests)]))
@@ -127,13 +133,18 @@ impl Run<'_> {
         let mut generated = Vec::new();
         for location in (0..self.work.shards).map(|index| self.shard_place(index)) {
             let lost = || Failure::new(Reason::NotFound, format!("{location} has been lost"));
-            generated.extend(self.shelf.find(&location)?.ok_or_else(lost)?.requests()?);
+            generated.extend(
+                self.artifacts
+                    .find(&location)?
+                    .ok_or_else(lost)?
+                    .requests()?,
+            );
         }
         Ok(generated)
     }
 
-    fn shard_place(&self, index: u32) -> Location {
+    fn shard_place(&self, index: u32) -> StorePath {
         let name = format!("shard-{index}-of-{}", self.work.shards);
-        self.shelf.place(WORK, self.key).join(&name)
+        self.artifacts.place(WORK, self.key).join(&name)
     }
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use bytes::Bytes;
 
-use super::shelf::wait;
+use super::artifacts::wait;
 use crate::{
-    store::{self, Location},
+    store::{self, StorePath},
     train::Checkpoints,
 };
 
-pub struct StoredCheckpoint(pub Location);
+pub struct StoredCheckpoint(pub StorePath);
 
 impl Checkpoints for StoredCheckpoint {
     fn load(&self) -> Result<Option<Bytes>> {
@@ -45,7 +45,7 @@ mod tests {
         let _inside = runtime.enter();
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("checkpoint");
-        let checkpoint = StoredCheckpoint(Location::open(path.to_str().unwrap()).unwrap());
+        let checkpoint = StoredCheckpoint(StorePath::open(path.to_str().unwrap()).unwrap());
         checkpoint.save("step 7".into()).unwrap();
         assert_eq!(checkpoint.load().unwrap().unwrap(), "step 7");
 

@@ -5,10 +5,13 @@ use std::{error::Error, io};
 use crate::{
     api::{Failure, Reason},
     invalid::{InvalidData, InvalidSettings},
-    store,
+    nn, store,
 };
 
 pub fn explain(error: &anyhow::Error) -> Failure {
+    if nn::is_out_of_memory(error) {
+        return Failure::new(Reason::OutOfMemory, nn::OUT_OF_MEMORY);
+    }
     let reason = error
         .chain()
         .find_map(reason)
@@ -23,9 +26,6 @@ fn reason(cause: &(dyn Error + 'static)) -> Option<Reason> {
     }
     if let Some(failure) = cause.downcast_ref::<Failure>() {
         return Some(failure.reason);
-    }
-    if cause.to_string().contains("CUDA_ERROR_OUT_OF_MEMORY") {
-        return Some(Reason::OutOfMemory);
     }
     if cause.is::<InvalidData>() {
         return Some(Reason::InvalidData);

@@ -1,14 +1,11 @@
 //! The step that decides whether a stored model may be served.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::history::{self, Decision};
+use super::artifacts::{ArtifactStore, Stored, wait};
+use super::history::{self, Decision, Standing};
 use super::rounded;
-use super::shelf::{Shelf, Stored, wait};
 use crate::api::{
     ACCEPT, ArtifactRef, Batch, Failure, Gate, Outcome, Reason, Step, TrainingJob, TrainingSummary,
     TrainingWork,
@@ -25,21 +22,6 @@ const MOST_CHANGES: usize = 200;
 /// Leaves room in a status for the advice that follows.
 const REASON_BYTES: usize = 600;
 
-/// What the store remembers of a training job. `parapet prune` spares all that it names.
-#[derive(Debug, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Standing {
-    pub last_good: ArtifactRef,
-    pub figures: TrainingSummary,
-    /// What that was trained on.
-    data: Option<ArtifactRef>,
-    /// The best model so far, if that is an earlier one. Each candidate is compared with it too, so
-    /// that losses too small to refuse cannot add up.
-    best: Option<ArtifactRef>,
-    /// The digests of all models that have passed, so that going back to one always works.
-    pub passed: BTreeSet<String>,
-}
-
 #[derive(Default)]
 struct Findings {
     objections: Vec<String>,
@@ -52,11 +34,11 @@ pub fn judge(
     model: &Stored,
     work: &TrainingWork,
     step: Step,
-    shelf: &Shelf,
+    artifacts: &ArtifactStore,
     progress: &Progress,
 ) -> Result<Outcome> {
     let (figures, digest): (TrainingSummary, _) = (model.summary()?, &model.artifact.digest);
-    let standing: Option<Standing> = shelf.recall(TrainingJob::STAGE)?;
+    let standing: Option<Standing> = artifacts.read_state(TrainingJob::STAGE)?;
     let incumbent = standing.as_ref().map(|standing| standing.last_good.clone());
     let is_incumbent = incumbent
         .as_ref()
@@ -83,7 +65,7 @@ pub fn judge(
                 ..Outcome::default()
             });
         }
-        findings = examine(model, work, standing.as_ref(), shelf, progress)?;
+        findings = examine(model, work, standing.as_ref(), artifacts, progress)?;
     }
 
     let has_passed = findings.objections.is_empty();
@@ -120,7 +102,7 @@ pub fn judge(
         },
         changes: findings.changes,
     };
-    wait(history::record(&shelf.history(), &decision))?;
+    wait(history::record(&artifacts.history(), &decision))?;
     if has_passed {
         let mut passed = standing.map_or_default(|standing| standing.passed);
         passed.insert(digest.clone());
@@ -131,7 +113,7 @@ pub fn judge(
             best: findings.best,
             passed,
         };
-        shelf.remember(TrainingJob::STAGE, &standing)?;
+        artifacts.write_state(TrainingJob::STAGE, &standing)?;
     }
     Ok(outcome)
 }
@@ -153,7 +135,7 @@ fn examine(
     model: &Stored,
     work: &TrainingWork,
     standing: Option<&Standing>,
-    shelf: &Shelf,
+    artifacts: &ArtifactStore,
     progress: &Progress,
 ) -> Result<Findings> {
     let candidate = Bundle::from_files(&model.artifact.files, &Device::Cpu)?;
@@ -168,7 +150,7 @@ fn examine(
             ..Findings::default()
         });
     }
-    let (cases, records) = shelf
+    let (cases, records) = artifacts
         .requests(&work.data)?
         .into_iter()
         .partition::<Vec<_>, _>(|record| record.case.is_some());
@@ -178,7 +160,7 @@ fn examine(
         .and_then(|standing| standing.data.as_ref())
         .filter(|data| **data != work.data);
     let old_records = old_data
-        .map(|data| if_still_there(shelf.requests(data)))
+        .map(|data| if_still_there(artifacts.requests(data)))
         .transpose()?
         .flatten();
     let mut old_rows = test_part(old_records.unwrap_or_default(), &rulings);

@@ -1,17 +1,17 @@
 //! The decisions of each training job's gate. They outlive the models that they are about.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::gate::Standing;
-use super::shelf::{HISTORY, RESOURCES};
+use super::artifacts::{HISTORY, RESOURCES};
 use crate::api::{ArtifactRef, TrainingSummary};
 use crate::eval::compare::Change;
-use crate::store::{self, Location};
+use crate::store::{self, StorePath};
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +29,7 @@ pub struct Decision {
 }
 
 /// A decision that is made again keeps its first time.
-pub(super) async fn record(folder: &Location, decision: &Decision) -> Result<()> {
+pub(super) async fn record(folder: &StorePath, decision: &Decision) -> Result<()> {
     let key = store::key(&(
         &decision.model.digest,
         &decision.against,
@@ -52,7 +52,7 @@ pub struct History {
 }
 
 /// By `namespace/name`.
-pub async fn read(root: &Location) -> Result<BTreeMap<String, History>> {
+pub async fn read(root: &StorePath) -> Result<BTreeMap<String, History>> {
     let mut histories = BTreeMap::<String, History>::new();
     for entry in root.join(HISTORY).list().await? {
         if let Some((owner, _)) = entry
@@ -100,6 +100,21 @@ pub async fn read(root: &Location) -> Result<BTreeMap<String, History>> {
     Ok(histories)
 }
 
-async fn parse<T: DeserializeOwned>(file: &Location) -> Result<T> {
+async fn parse<T: DeserializeOwned>(file: &StorePath) -> Result<T> {
     serde_json::from_slice(&file.read().await?).with_context(|| format!("reading {file}"))
+}
+
+/// What the store remembers of a training job. `parapet prune` spares all that it names.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub last_good: ArtifactRef,
+    pub figures: TrainingSummary,
+    /// What that was trained on.
+    pub data: Option<ArtifactRef>,
+    /// The best model so far, if that is an earlier one. Each candidate is compared with it too, so
+    /// that losses too small to refuse cannot add up.
+    pub best: Option<ArtifactRef>,
+    /// The digests of all models that have passed, so that going back to one always works.
+    pub passed: BTreeSet<String>,
 }

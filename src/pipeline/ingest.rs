@@ -5,12 +5,12 @@ use bytes::Bytes;
 
 use super::{
     Worker,
-    shelf::{DATASETS, READ, REQUESTS, Shelf, Stored, wait},
+    artifacts::{ArtifactStore, DATASETS, READ, REQUESTS, Stored, wait},
 };
 use crate::{
     api::{self, Batch, Dataset, DatasetSummary, IngestWork, Outcome, SourceLabel, Step},
     dataset::{self, Counts, Gathering, Label, Options, SampleCache, Screened, Source},
-    store::{self, Access, Files, Location},
+    store::{self, Access, Files, StorePath},
 };
 
 const SET_ASIDE: &str = "set-aside.jsonl";
@@ -18,10 +18,10 @@ const SET_ASIDE: &str = "set-aside.jsonl";
 const WARNING_BYTES: usize = 1400;
 
 /// Each file's own sample, in the store.
-struct StoredSamples<'a>(&'a Shelf<'a>);
+struct StoredSamples<'a>(&'a ArtifactStore<'a>);
 
 impl StoredSamples<'_> {
-    fn place(&self, key: &str) -> Location {
+    fn place(&self, key: &str) -> StorePath {
         self.0.place(READ, key).join("sample.jsonl.zst")
     }
 }
@@ -36,14 +36,19 @@ impl SampleCache for StoredSamples<'_> {
     }
 }
 
-pub fn run(work: &IngestWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
+pub fn run(
+    work: &IngestWork,
+    step: Step,
+    artifacts: &ArtifactStore,
+    worker: &Worker,
+) -> Result<Outcome> {
     let sources = work.sources.iter().chain(&work.cases).enumerate();
     let sources = sources.map(|(index, source)| open(source, index));
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let (sources, cases) = sources.split_at(work.sources.len());
     let (gathering, cache) = (
         Gathering::new(sources, work.screening, &worker.progress)?,
-        StoredSamples(shelf),
+        StoredSamples(artifacts),
     );
     if step == Step::Generate {
         gathering.read_shard(worker.shard as usize, work.shards() as usize, &cache)?;
@@ -53,7 +58,7 @@ pub fn run(work: &IngestWork, step: Step, shelf: &Shelf, worker: &Worker) -> Res
     let gathered = gathering.merge(Some(&cache))?;
     let Screened {
         records,
-        mut profile,
+        mut quality,
         read,
     } = dataset::screen(
         gathered,
@@ -62,26 +67,26 @@ pub fn run(work: &IngestWork, step: Step, shelf: &Shelf, worker: &Worker) -> Res
         &work.split,
         &worker.progress,
     )?;
-    profile.warnings.extend(warnings);
+    quality.warnings.extend(warnings);
     let (counts, content) = (
         Counts::of(records.iter().chain(&cases)),
         dataset::encode(records.iter().chain(&cases))?,
     );
 
-    let requests = store_file(shelf, REQUESTS, content)?;
+    let requests = store_file(artifacts, REQUESTS, content)?;
     // An artifact of its own: it names files and lines, and a renamed file must retrain nothing.
-    let set_aside = (profile.set_aside > 0).then(|| {
+    let set_aside = (quality.set_aside > 0).then(|| {
         let mut lines = Vec::new();
-        dataset::write_json_lines(&profile.suspects, &mut lines)?;
-        store_file(shelf, SET_ASIDE, lines.into())
+        dataset::write_json_lines(&quality.suspects, &mut lines)?;
+        store_file(artifacts, SET_ASIDE, lines.into())
     });
     let set_aside = set_aside.transpose()?;
     let results: Vec<_> = std::iter::once(&requests)
         .chain(&set_aside)
         .map(Stored::reference)
         .collect();
-    shelf.remember(Dataset::STAGE, &results)?;
-    shelf.remember(READ, &Vec::from_iter(gathering.keys()))?;
+    artifacts.write_state(Dataset::STAGE, &results)?;
+    artifacts.write_state(READ, &Vec::from_iter(gathering.keys()))?;
     Ok(requests.outcome(&DatasetSummary {
         read,
         rows: counts.rows,
@@ -91,15 +96,15 @@ pub fn run(work: &IngestWork, step: Step, shelf: &Shelf, worker: &Worker) -> Res
         validation: counts.validation,
         test: counts.test,
         cases: cases.len() as u64,
-        set_aside: profile.set_aside,
+        set_aside: quality.set_aside,
         set_aside_list: set_aside.and_then(|list| list.url_of(SET_ASIDE)),
-        warnings: for_status(profile.warnings),
+        warnings: for_status(quality.warnings),
     }))
 }
 
-fn store_file(shelf: &Shelf, name: &str, content: Bytes) -> Result<Stored> {
-    let location = shelf.place(DATASETS, &store::key(&store::digest(&content)));
-    shelf.find_or_make(&location, || Ok(Files::from([(name.into(), content)])))
+fn store_file(artifacts: &ArtifactStore, name: &str, content: Bytes) -> Result<Stored> {
+    let location = artifacts.place(DATASETS, &store::key(&store::digest(&content)));
+    artifacts.find_or_make(&location, || Ok(Files::from([(name.into(), content)])))
 }
 
 /// The first warnings, as many as fit. The others are logged.

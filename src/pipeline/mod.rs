@@ -7,6 +7,7 @@
 //!
 //! Everything here blocks, and must run on a blocking thread of a Tokio runtime.
 
+mod artifacts;
 mod augment;
 mod checkpoint;
 mod failure;
@@ -14,13 +15,12 @@ mod gate;
 pub mod history;
 mod ingest;
 pub mod prune;
-mod shelf;
 mod train;
 
 use anyhow::Result;
 
+use self::artifacts::ArtifactStore;
 pub use self::failure::explain;
-use self::shelf::Shelf;
 use crate::{
     api::{Failure, Outcome, Reason, Step, Task, Work},
     nn::{self, Device},
@@ -50,12 +50,13 @@ pub fn run_whole(task: &Task, worker: &Worker) -> Result<Outcome> {
 }
 
 /// Does one step of a task.
+#[tracing::instrument(name = "stage", skip_all, fields(resource = task.owner, step = step.name()))]
 pub fn run(task: &Task, step: Step, worker: &Worker) -> Result<Outcome> {
-    let shelf = &Shelf::open(task, &worker.progress)?;
+    let artifacts = &ArtifactStore::open(task, &worker.progress)?;
     match &task.work {
-        Work::Ingest(work) => ingest::run(work, step, shelf, worker),
-        Work::Augment(work) => augment::run(work, step, shelf, worker),
-        Work::Train(work) => train::run(work, step, shelf, worker),
+        Work::Ingest(work) => ingest::run(work, step, artifacts, worker),
+        Work::Augment(work) => augment::run(work, step, artifacts, worker),
+        Work::Train(work) => train::run(work, step, artifacts, worker),
     }
 }
 

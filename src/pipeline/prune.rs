@@ -7,17 +7,17 @@ use std::{
 
 use anyhow::Result;
 
-use super::shelf::{AUGMENTED, DATASETS, MODELS, READ, RESOURCES, WORK};
+use super::artifacts::{AUGMENTED, DATASETS, MODELS, READ, RESOURCES, WORK};
 use crate::{
     events::is_detectors_file,
-    store::{KEY_LENGTH, Location},
+    store::{KEY_LENGTH, StorePath},
 };
 
 const KEYED: [&str; 5] = [READ, DATASETS, AUGMENTED, MODELS, WORK];
 
 /// An artifact, or what an unfinished run has left.
 pub struct Unused {
-    pub location: Location,
+    pub location: StorePath,
     pub bytes: u64,
     /// The time since any of it was written.
     pub age: Duration,
@@ -26,7 +26,7 @@ pub struct Unused {
 /// What is at least `min_age` old, and has a key that neither `references` nor the store's own
 /// notes mention. Objects that Parapet did not name are never among them.
 pub async fn unused(
-    root: &Location,
+    root: &StorePath,
     min_age: Duration,
     references: &[String],
 ) -> Result<Vec<Unused>> {
@@ -49,7 +49,7 @@ pub async fn unused(
 
 /// The files of events or samples in a folder that are at least `min_age` old. Cases, and whatever
 /// else a detector did not name, are never among them.
-pub async fn old_events(folder: &Location, min_age: Duration) -> Result<Vec<Unused>> {
+pub async fn old_events(folder: &StorePath, min_age: Duration) -> Result<Vec<Unused>> {
     let now = SystemTime::now();
     let files = folder
         .list()
@@ -65,17 +65,17 @@ pub async fn old_events(folder: &Location, min_age: Duration) -> Result<Vec<Unus
 }
 
 /// Whether any stage has left anything here.
-pub async fn is_store(root: &Location) -> Result<bool> {
+pub async fn is_store(root: &StorePath) -> Result<bool> {
     let notes = root.join(RESOURCES).list().await?;
     Ok(notes.iter().any(|note| note.name.split('/').count() == 3) || !keys(root).await?.is_empty())
 }
 
 /// Whether a reference mentions a key that is in the store.
-pub async fn names_something(root: &Location, reference: &str) -> Result<bool> {
+pub async fn names_something(root: &StorePath, reference: &str) -> Result<bool> {
     Ok(keys(root).await?.iter().any(|key| reference.contains(key)))
 }
 
-async fn keys(root: &Location) -> Result<Vec<String>> {
+async fn keys(root: &StorePath) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     for folder in KEYED {
         keys.extend(by_key(&root.join(folder)).await?.into_keys());
@@ -83,7 +83,7 @@ async fn keys(root: &Location) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-async fn by_key(folder: &Location) -> Result<BTreeMap<String, Unused>> {
+async fn by_key(folder: &StorePath) -> Result<BTreeMap<String, Unused>> {
     let now = SystemTime::now();
     let mut found = BTreeMap::new();
     for entry in folder.list().await? {

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 
 use super::{
     Worker,
+    artifacts::{ArtifactStore, MODELS, SUMMARY, WORK},
     checkpoint::StoredCheckpoint,
     gate,
-    shelf::{MODELS, SUMMARY, Shelf, WORK},
 };
 use crate::{
     api::{Failure, Outcome, Reason, Step, TrainingSummary, TrainingWork},
@@ -21,7 +21,12 @@ use crate::{
 /// Raise this when the same data and settings give another model.
 const VERSION: u32 = 4;
 
-pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> Result<Outcome> {
+pub fn run(
+    work: &TrainingWork,
+    step: Step,
+    artifacts: &ArtifactStore,
+    worker: &Worker,
+) -> Result<Outcome> {
     let models = train::input_digests(&work.model, &work.training)?;
     let key = store::key(&(
         VERSION,
@@ -30,19 +35,19 @@ pub fn run(work: &TrainingWork, step: Step, shelf: &Shelf, worker: &Worker) -> R
         &work.training,
         &models,
     ));
-    let location = shelf.place(MODELS, &key);
-    match (shelf.find(&location)?, step) {
-        (Some(model), _) => gate::judge(&model, work, step, shelf, &worker.progress),
+    let location = artifacts.place(MODELS, &key);
+    match (artifacts.find(&location)?, step) {
+        (Some(model), _) => gate::judge(&model, work, step, artifacts, &worker.progress),
         (None, Step::Lookup) => Ok(Outcome::default()),
         (None, Step::Gate) => {
             Err(Failure::new(Reason::NotFound, format!("{location} has been lost")).into())
         }
         (None, _) => {
-            let (files, report) = build(work, &key, &models, shelf, worker)?;
+            let (files, report) = build(work, &key, &models, artifacts, worker)?;
             // Beside the bundle, since it quotes traffic and names the bundle's digest.
-            shelf.write_patiently(&location.join(report::FILE), &report.into())?;
-            shelf.publish(&location, &files)?;
-            shelf.clear_work(&key);
+            artifacts.write_patiently(&location.join(report::FILE), &report.into())?;
+            artifacts.publish(&location, &files)?;
+            artifacts.clear_work(&key);
             Ok(Outcome::default())
         }
     }
@@ -53,12 +58,12 @@ fn build(
     work: &TrainingWork,
     key: &str,
     models: &BTreeMap<String, String>,
-    shelf: &Shelf,
+    artifacts: &ArtifactStore,
     worker: &Worker,
 ) -> Result<(Files, String)> {
     let device = worker.device()?;
-    let records = shelf.requests(&work.data)?;
-    let checkpoint = StoredCheckpoint(shelf.place(WORK, key).join("checkpoint"));
+    let records = artifacts.requests(&work.data)?;
+    let checkpoint = StoredCheckpoint(artifacts.place(WORK, key).join("checkpoint"));
     let mut trained = train::train(
         &records,
         &work.model,

@@ -198,7 +198,7 @@ fn on_hosts(
         let malicious = Record {
             label: Some(Label::Malicious),
             attack: class,
-            culprit: Some(difference(&attacked, &twin)?),
+            attack_field: Some(difference(&attacked, &twin)?),
             ..host.derive(attacked, STRATEGY)
         };
         Some([malicious, host.derive(twin, STRATEGY)])
@@ -214,7 +214,7 @@ fn on_hosts(
 fn difference(attacked: &Request, twin: &Request) -> Option<String> {
     let (attacked, twin) = (attacked.parse(), twin.parse());
     if attacked.url != twin.url {
-        return Some(Record::PATH_CULPRIT.into());
+        return Some(Record::ATTACK_IN_PATH.into());
     }
     let mut parameters = attacked.parameters.into_iter();
     parameters

@@ -21,10 +21,10 @@ pub fn profile_of(records: &[&Record]) -> Profile {
     profile
 }
 
-fn is_named(value: Value, culprit: &str) -> bool {
-    culprit
+fn is_named(value: Value, attack_field: &str) -> bool {
+    attack_field
         == if value.location == Location::Path {
-            Record::PATH_CULPRIT
+            Record::ATTACK_IN_PATH
         } else {
             value.name
         }
@@ -34,9 +34,9 @@ fn is_named(value: Value, culprit: &str) -> bool {
 ///
 /// A label covers the whole request. Among fifteen fields, a model needs many examples to notice
 /// that one has a digit too few, and far fewer if it is told that only that field looks new.
-pub fn culprits(record: &Record, parsed: &Parsed, normal: &Profile) -> Vec<usize> {
-    let is_guilty = |value| match &record.culprit {
-        Some(culprit) => is_named(value, culprit),
+pub fn attack_parts(record: &Record, parsed: &Parsed, normal: &Profile) -> Vec<usize> {
+    let is_guilty = |value| match &record.attack_field {
+        Some(attack_field) => is_named(value, attack_field),
         None => !normal.is_familiar(value),
     };
     let mut parts: Vec<_> = profile::values(parsed)
@@ -54,9 +54,9 @@ pub fn guilty_value(record: &Record, normal: &Profile) -> Option<String> {
     let values = profile::values(&parsed).map(|(_, value)| value);
     let suspects = values.filter(|&value| {
         record
-            .culprit
+            .attack_field
             .as_deref()
-            .is_none_or(|culprit| is_named(value, culprit))
+            .is_none_or(|attack_field| is_named(value, attack_field))
     });
     let mut suspects: Vec<_> = suspects
         .filter_map(|value| Some((normal.strangeness(value)?, value.text)))

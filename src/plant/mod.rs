@@ -23,7 +23,7 @@ mod tests;
 use anyhow::{Context, Result};
 
 pub use self::graft::{STRATEGY, graft, graft_anywhere, graft_attacks, graft_live_fields};
-pub use self::labelled::{culprits, profile_of};
+pub use self::labelled::{attack_parts, profile_of};
 pub use self::payloads::Payloads;
 pub use self::planter::{Planted, Planter};
 pub use self::scramble::Scrambler;

@@ -1,5 +1,6 @@
 //! An attack and its harmless twin, in the same place and the same surroundings.
 
+use crate::text::clipped;
 use rand::prelude::*;
 
 use super::payloads::{Payload, Payloads};
@@ -49,7 +50,7 @@ impl Pair {
         Some(Self {
             before: before[before.ceil_char_boundary(before.len().saturating_sub(SURROUNDINGS))..]
                 .into(),
-            after: after[..after.floor_char_boundary(SURROUNDINGS)].into(),
+            after: clipped(&after, SURROUNDINGS).into(),
             as_name: in_form && matches!(context, Context::AsName),
             has_pluses: in_path && random.random(),
             point,

@@ -1,5 +1,6 @@
 //! A sample of a site's places, each of which can be planted in without the request around it.
 
+use crate::text::clipped;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::prelude::*;
@@ -52,10 +53,7 @@ impl Site {
                 let (uses, values) = self.fields.entry(field).or_default();
                 *uses += 1;
                 if values.len() < MOST_VALUES {
-                    values.insert(
-                        parameter.value[..parameter.value.floor_char_boundary(LONGEST_VALUE)]
-                            .into(),
-                    );
+                    values.insert(clipped(&parameter.value, LONGEST_VALUE).into());
                 }
             }
         }

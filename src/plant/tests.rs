@@ -44,19 +44,22 @@ fn the_requests_of_a_pair_differ_only_at_the_culprit_and_show_every_class_in_eve
             (&attacked.origin, attacked.split),
             (&twin.origin, twin.split)
         );
-        let (class, culprit) = (
+        let (class, attack_field) = (
             attacked.attack.as_deref().unwrap(),
-            attacked.culprit.as_deref().unwrap(),
+            attacked.attack_field.as_deref().unwrap(),
         );
         classes.insert(class);
         let fits_only_paths = SHARES
             .rules
             .iter()
             .any(|rule| rule.1 == class && rule.2 == Fit::Path);
-        assert!(!fits_only_paths || culprit == Record::PATH_CULPRIT);
+        assert!(!fits_only_paths || attack_field == Record::ATTACK_IN_PATH);
 
         let (attacked, twin) = (attacked.request.parse(), twin.request.parse());
-        assert_eq!(attacked.url != twin.url, culprit == Record::PATH_CULPRIT);
+        assert_eq!(
+            attacked.url != twin.url,
+            attack_field == Record::ATTACK_IN_PATH
+        );
         let changed = attacked
             .parameters
             .iter()
@@ -133,7 +136,7 @@ fn own_attacks_give_a_value_or_a_stray_character() {
             .map(|graft| {
                 let mut parameters = graft.request.parse().parameters.into_iter();
                 parameters
-                    .find(|p| Some(&p.name) == graft.culprit.as_ref())
+                    .find(|p| Some(&p.name) == graft.attack_field.as_ref())
                     .unwrap()
                     .value
             });
@@ -162,7 +165,7 @@ fn only_the_field_with_a_new_shape_is_blamed() {
     ] {
         let attack = record(&format!("/blog/post?{query}"), Label::Malicious);
         assert_eq!(
-            culprits(&attack, &attack.request.parse(), &normal),
+            attack_parts(&attack, &attack.request.parse(), &normal),
             blamed,
             "{query}"
         );

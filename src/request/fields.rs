@@ -57,12 +57,12 @@ pub fn host_length(text: &str) -> usize {
 }
 
 /// One `name=value` of a list.
-pub struct Field<'a> {
+pub struct RawField<'a> {
     pub name: &'a str,
     pub value: &'a str,
 }
 
-impl<'a> Field<'a> {
+impl<'a> RawField<'a> {
     /// Text without a name is a value: it may be a token, and names appear in logs.
     fn of(text: &'a str) -> Self {
         let is_padding = |value: &str| !value.is_empty() && value.bytes().all(|byte| byte == b'=');
@@ -78,15 +78,17 @@ impl<'a> Field<'a> {
 }
 
 /// The fields of a query or form.
-pub fn form(text: &str) -> impl Iterator<Item = Field<'_>> {
+pub fn form(text: &str) -> impl Iterator<Item = RawField<'_>> {
     let fields = text.split('&');
-    fields.filter(|field| !field.is_empty()).map(Field::of)
+    fields.filter(|field| !field.is_empty()).map(RawField::of)
 }
 
 /// The cookies of one `Cookie` header.
-pub fn cookies(text: &str) -> impl Iterator<Item = Field<'_>> {
+pub fn cookies(text: &str) -> impl Iterator<Item = RawField<'_>> {
     let cookies = text.split(';').map(str::trim_ascii);
-    cookies.filter(|cookie| !cookie.is_empty()).map(Field::of)
+    cookies
+        .filter(|cookie| !cookie.is_empty())
+        .map(RawField::of)
 }
 
 /// Whether a body is read as a form: it says so, or it is one whatever it says.

@@ -1,6 +1,6 @@
 //! Links within values, whose queries have an encoding of their own.
 
-use super::fields::{self, Field};
+use super::fields::{self, RawField};
 
 /// The link without the values of its query, and those values, still encoded.
 ///
@@ -15,7 +15,7 @@ pub fn split(text: &str) -> Option<(String, Vec<&str>)> {
     let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.[]%$:".contains(&byte);
     let (query, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
     let (mut outline, mut values) = (format!("{address}?"), Vec::new());
-    for Field { name, value } in fields::form(query) {
+    for RawField { name, value } in fields::form(query) {
         if name.is_empty() || !name.bytes().all(is_name_byte) {
             return None;
         }

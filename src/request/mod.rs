@@ -18,6 +18,7 @@ mod json;
 mod key;
 mod link;
 mod multipart;
+mod options;
 mod parse;
 mod routine;
 mod sift;
@@ -146,6 +147,13 @@ impl Request {
     /// The path, still encoded, without scheme, host or query.
     pub fn path(&self) -> &str {
         &self.url[fields::Target::of(&self.url).path]
+    }
+
+    /// Gives a request without a method the one that a client would use.
+    pub fn default_method(&mut self) {
+        if self.method.is_empty() {
+            self.method = if self.body.is_empty() { "GET" } else { "POST" }.into();
+        }
     }
 
     /// The names in a form or in JSON, roughly and without parsing the body.

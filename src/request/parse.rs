@@ -1,11 +1,12 @@
 //! From a request to the URL and parameters that a model reads (WADBERT, sections 3.2.2 and 3.3.2).
 
+use crate::text::clipped;
 use std::borrow::Cow;
 
 use foldhash::HashSet;
 
 use super::body::Content;
-use super::fields::{self, Field, Target};
+use super::fields::{self, RawField, Target};
 use super::sift::sift;
 use super::{
     Body, Exclude, Location, Parameter, Parsed, Request, Unread, calendar, decode, json, link,
@@ -104,10 +105,10 @@ impl Parser<'_> {
         for content in &body.contents {
             match content {
                 Content::Document { content_type, text } => self.read_document(content_type, text),
-                Content::Field(field) if field.location == Location::Header => {
+                Content::RawField(field) if field.location == Location::Header => {
                     self.read_header(&field.name, &field.value)
                 }
-                Content::Field(field) => {
+                Content::RawField(field) => {
                     self.read_counted(field.location, &field.name, &field.value)
                 }
                 Content::File { .. } => Ok(()),
@@ -140,7 +141,7 @@ impl Parser<'_> {
 
     /// As much of the text as the limit still allows.
     fn admit<'t>(&mut self, text: &'t str) -> &'t str {
-        let admitted = &text[..text.floor_char_boundary(self.input_left)];
+        let admitted = clipped(text, self.input_left);
         self.input_left -= admitted.len();
         self.parsed.size += admitted.len();
         if admitted.len() < text.len() {
@@ -168,7 +169,7 @@ impl Parser<'_> {
 
     fn read_header(&mut self, name: &str, value: &str) -> Result<(), Unread> {
         if name == "cookie" {
-            fields::cookies(value).try_for_each(|Field { name, value }| {
+            fields::cookies(value).try_for_each(|RawField { name, value }| {
                 self.read_counted(Location::Cookie, name, value)
             })
         } else if routine::is_routine(name, value) {
@@ -250,7 +251,7 @@ impl Parser<'_> {
     }
 
     fn read_form(&mut self, at: Location, form: &str) -> Result<(), Unread> {
-        for Field { name, value } in fields::form(form) {
+        for RawField { name, value } in fields::form(form) {
             let decoded = decode::form(name);
             if !(self.is_excluded)(at, &decoded) {
                 let value = self.admit_field(name, value)?;

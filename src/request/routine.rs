@@ -7,7 +7,8 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::fields::{host_length, origin_length};
-use super::{decode, multipart};
+use super::options::{boundary_in, options};
+use super::{decode, signs};
 
 /// Longer than any routine value that real clients send.
 const LONGEST: usize = 512;
@@ -33,7 +34,7 @@ pub fn is_routine(name: &str, value: &str) -> bool {
         |family: &[&str]| family.iter().any(|start| name.starts_with(start)) && is_word(name);
     let has_form: fn(&str) -> bool = match name {
         "accept" => |value| each(value, is_media_type),
-        "content-type" => |value| each(value, is_media_type) || multipart::is_routine_type(value),
+        "content-type" => |value| each(value, is_media_type) || is_routine_multipart(value),
         "content-id" => |value| {
             let id = value.strip_circumfix('<', '>').unwrap_or(value);
             made_of(id, b"-_.@+%") && !id.contains("..")
@@ -330,4 +331,18 @@ fn is_client_hint(text: &str) -> bool {
     };
     (is_flag(name) || is_word(name) || unquoted(name).is_some_and(is_name))
         && unquoted(version).is_some_and(is_number)
+}
+
+/// Whether a `Content-Type` says no more than how to split its body.
+fn is_routine_multipart(content_type: &str) -> bool {
+    let essence = content_type.split(';').next().unwrap_or_default();
+    let is_routine_option = |(name, value): (&str, &str)| match name.to_ascii_lowercase().as_str() {
+        "boundary" => signs::find(value.as_bytes()).next().is_none(),
+        "start" => is_routine("content-id", value),
+        "type" | "start-info" | "charset" => is_routine("accept", value),
+        _ => false,
+    };
+    boundary_in(content_type).is_some()
+        && is_routine("accept", essence)
+        && options(content_type).all(is_routine_option)
 }

@@ -4,7 +4,7 @@ use std::range::Range;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC};
 
-use super::fields::{self, Field, Target};
+use super::fields::{self, RawField, Target};
 use super::{Location, Request, Unread, decode, json, multipart, routine, xml};
 use crate::settings::Limits;
 
@@ -166,7 +166,7 @@ impl Request {
                 segment,
             );
         }
-        for Field { name, value } in fields::form(&self.url[target.query]) {
+        for RawField { name, value } in fields::form(&self.url[target.query]) {
             visit(
                 Location::Query,
                 Holder::Url,
@@ -178,7 +178,7 @@ impl Request {
         for (index, (name, value)) in self.headers.iter().enumerate() {
             let holder = Holder::Header(index);
             if name.eq_ignore_ascii_case("cookie") {
-                for Field { name, value } in fields::cookies(value) {
+                for RawField { name, value } in fields::cookies(value) {
                     visit(Location::Cookie, holder, Encoding::Cookie, name, value);
                 }
             } else {
@@ -240,7 +240,7 @@ impl Request {
                 )
             })
         } else if fields::is_form(content_type, body) {
-            fields::form(body).try_for_each(|Field { name, value }| {
+            fields::form(body).try_for_each(|RawField { name, value }| {
                 visit(Encoding::Form, &decode::form(name), value)
             })
         } else {

@@ -12,7 +12,7 @@ use super::folder::{self, Folder};
 use super::group::{Details, Group, Ruling, Summary, View};
 use crate::dataset::{self, Label};
 use crate::events::{Event, kind_of};
-use crate::store::{self, Location};
+use crate::store::{self, StorePath};
 
 /// Older files are left unread once the events take about this much memory.
 const MOST_BYTES: usize = 2 << 30;
@@ -53,7 +53,7 @@ pub enum Refusal {
 }
 
 impl Desk {
-    pub async fn open(events: Location, cases: Location, author: String) -> Result<Self> {
+    pub async fn open(events: StorePath, cases: StorePath, author: String) -> Result<Self> {
         anyhow::ensure!(
             !events.contains(&cases) && !cases.contains(&events),
             "--events and --cases must be separate folders"
@@ -116,7 +116,7 @@ impl Desk {
     }
 
     /// One damaged file must not hide the others.
-    fn noting<T>(&mut self, file: &Location, read: Result<T>) -> Option<T> {
+    fn noting<T>(&mut self, file: &StorePath, read: Result<T>) -> Option<T> {
         self.problems.remove(&file.to_string());
         read.inspect_err(|error| {
             self.problems

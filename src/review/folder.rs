@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt};
 
 use crate::events::Event;
 use crate::redact::without_quoted_input;
-use crate::store::{Entry, Location};
+use crate::store::{Entry, StorePath};
 
 /// Enough to hide a cloud store's latency.
 const READ_AT_ONCE: usize = 16;
@@ -18,12 +18,12 @@ const READ_AT_ONCE: usize = 16;
 const LARGEST_FILE: u64 = 1 << 30;
 
 pub struct Folder {
-    pub location: Location,
+    pub location: StorePath,
     seen: HashSet<String>,
 }
 
 impl Folder {
-    pub fn new(location: Location) -> Self {
+    pub fn new(location: StorePath) -> Self {
         Self {
             location,
             seen: HashSet::default(),
@@ -39,12 +39,12 @@ impl Folder {
     }
 
     /// Has the next call give this file again.
-    pub fn forget(&mut self, file: &Location) {
+    pub fn forget(&mut self, file: &StorePath) {
         self.seen.remove(&file.to_string());
     }
 
     /// Keeps the next call from giving this file.
-    pub fn skip(&mut self, file: &Location) {
+    pub fn skip(&mut self, file: &StorePath) {
         self.seen.insert(file.to_string());
     }
 }
@@ -53,8 +53,8 @@ impl Folder {
 pub fn read<T: Send + 'static>(
     files: Vec<Entry>,
     parse: fn(&str, &[u8]) -> Result<T>,
-) -> impl Stream<Item = (Location, Result<T>)> {
-    let read = move |file: Location| async move {
+) -> impl Stream<Item = (StorePath, Result<T>)> {
+    let read = move |file: StorePath| async move {
         let parsed = async {
             let (name, content) = (file.to_string(), file.read().await?);
             tokio::task::spawn_blocking(move || parse(&name, &content)).await?

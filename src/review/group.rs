@@ -28,7 +28,7 @@ pub struct Group {
 
 /// The cases that one label stored.
 pub struct Ruling {
-    pub file: store::Location,
+    pub file: store::StorePath,
     pub label: Label,
     /// That of its first case.
     pub case: Case,
@@ -81,7 +81,7 @@ struct Value<'a> {
 
 impl Ruling {
     /// Nothing unless one label of one group wrote all of these records.
-    pub fn of(file: store::Location, records: Vec<Record>) -> Option<Self> {
+    pub fn of(file: store::StorePath, records: Vec<Record>) -> Option<Self> {
         let (label, case) = (
             records.first()?.label?,
             (**records.first()?.case.as_ref()?).clone(),
@@ -231,11 +231,11 @@ impl<'a> View<'a> {
                 value: value.into(),
             }))
         };
-        let culprit = match self.likeness.location {
-            Some(Location::Path) => Some(Record::PATH_CULPRIT.to_owned()),
+        let attack_field = match self.likeness.location {
+            Some(Location::Path) => Some(Record::ATTACK_IN_PATH.to_owned()),
             location => location.map(|_| self.likeness.parameter.clone()),
         };
-        let culprit = culprit.filter(|_| label == Label::Malicious);
+        let attack_field = attack_field.filter(|_| label == Label::Malicious);
 
         let mut seen = HashSet::default();
         let earlier = self.rulings.iter().flat_map(|ruling| &ruling.records);
@@ -259,7 +259,7 @@ impl<'a> View<'a> {
             .filter(|(request, _)| seen.insert(*request));
         chosen.extend(others.take(USUAL_CASES.saturating_sub(chosen.len())));
         let record = |(request, value): (&crate::request::Request, &str)| Record {
-            culprit: culprit.clone(),
+            attack_field: attack_field.clone(),
             case: case(value),
             ..Record::labelled(request.clone(), label)
         };

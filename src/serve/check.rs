@@ -1,6 +1,7 @@
 //! The routes that proxies ask. Each has one source for the original method and URL, since a
 //! fallback would let a client choose what is judged.
 
+use super::input::is_marked_partial;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -9,12 +10,12 @@ use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode, Version};
 
+use super::checker::Checker;
 use super::connections::closing;
 use super::decision::{Action, REQUEST_ID};
 use super::grpc;
-use super::guard::Guard;
+use super::input::{COLLECTED_BYTES, CheckInput, Source};
 use super::metrics::Route;
-use super::question::{COLLECTED_BYTES, Question, Source};
 use super::upload::Upload;
 use crate::request::{Request, bytes_as_text};
 
@@ -27,13 +28,13 @@ const ORIGINAL: [&str; 2] = ["x-original-method", "x-original-uri"];
 
 type Refusal = (StatusCode, String);
 
-pub async fn answer(guard: Arc<Guard>, call: hyper::Request<Incoming>) -> Result<Response, !> {
+pub async fn answer(checker: Arc<Checker>, call: hyper::Request<Incoming>) -> Result<Response, !> {
     let (head, body) = call.into_parts();
     if head.uri.path() == grpc::CHECK {
-        return Ok(Box::pin(grpc::answer(&guard, Body::new(body))).await);
+        return Ok(Box::pin(grpc::answer(&checker, Body::new(body))).await);
     }
-    let (response, was_received_whole) = match original(&head, &guard) {
-        Ok((route, request)) => check(&guard, route, request, Body::new(body)).await,
+    let (response, was_received_whole) = match original(&head, &checker) {
+        Ok((route, request)) => check(&checker, route, request, Body::new(body)).await,
         Err(refusal) => (refusal.into_response(), false),
     };
     Ok(if was_received_whole || head.version == Version::HTTP_2 {
@@ -43,12 +44,12 @@ pub async fn answer(guard: Arc<Guard>, call: hyper::Request<Incoming>) -> Result
     })
 }
 
-async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Response, bool) {
-    let question = async {
+async fn check(checker: &Checker, route: Route, request: Request, body: Body) -> (Response, bool) {
+    let input = async {
         let mut upload = Upload::new(
             body,
-            guard.policy.limits.max_body_bytes,
-            &guard.check_budget,
+            checker.policy.limits.max_body_bytes,
+            &checker.check_budget,
         );
         upload.collect(COLLECTED_BYTES).await;
         // These two proxies put the detector's own address in `Host`.
@@ -56,7 +57,7 @@ async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Re
             Route::Traefik | Route::Caddy => request.only_header("x-forwarded-host"),
             _ => request.host(),
         };
-        Ok(Question {
+        Ok(CheckInput {
             host: host.map(String::from),
             peer: None,
             is_partial: route == Route::Envoy && is_marked_partial(&request),
@@ -65,7 +66,7 @@ async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Re
             source: Source::Upload,
         })
     };
-    let decision = guard.decide(route, question).await;
+    let decision = checker.decide(route, input).await;
     let response = match decision.action {
         Action::Allow => decision.headers().into_response(),
         Action::Block => {
@@ -77,14 +78,8 @@ async fn check(guard: &Guard, route: Route, request: Request, body: Body) -> (Re
     (response, decision.is_received)
 }
 
-/// Whether Envoy says that it sent only the start of the body.
-pub fn is_marked_partial(request: &Request) -> bool {
-    let mut headers = request.headers.iter();
-    headers.any(|(name, value)| name == "x-envoy-auth-partial-body" && value != "false")
-}
-
 /// The request as the client sent it, but for its body.
-fn original(head: &Parts, guard: &Guard) -> Result<(Route, Request), Refusal> {
+fn original(head: &Parts, checker: &Checker) -> Result<(Route, Request), Refusal> {
     let target = head
         .uri
         .path_and_query()
@@ -115,7 +110,7 @@ fn original(head: &Parts, guard: &Guard) -> Result<(Route, Request), Refusal> {
             return Err((StatusCode::NOT_FOUND, advice.into()));
         }
     };
-    if matches!(route, Route::Caddy | Route::Nginx) && !guard.proxies.allow_bodyless {
+    if matches!(route, Route::Caddy | Route::Nginx) && !checker.proxies.allow_bodyless {
         let advice = "This proxy sends no bodies. To accept that, start the detector with \
                       --allow-bodyless (proxies.allowBodyless).\n";
         return Err((StatusCode::NOT_FOUND, advice.into()));

@@ -82,10 +82,7 @@ pub fn read(command: &str) -> Result<Request> {
     ensure!(!request.url.is_empty(), "the curl command has no URL");
     request.url = absolute(&request.url);
     if is_get && !data.is_empty() {
-        request
-            .url
-            .push(if request.url.contains('?') { '&' } else { '?' });
-        request.url += &data.join("&");
+        request = request.with_query(&data.join("&"));
     } else {
         request.body = if parts.is_empty() {
             data.join("&")
@@ -96,14 +93,7 @@ pub fn read(command: &str) -> Result<Request> {
     if !request.body.is_empty() && request.header("content-type").is_none() {
         request = request.with_header("Content-Type", content_type);
     }
-    if request.method.is_empty() {
-        request.method = if request.body.is_empty() {
-            "GET"
-        } else {
-            "POST"
-        }
-        .into();
-    }
+    request.default_method();
     Ok(request)
 }
 

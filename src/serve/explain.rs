@@ -1,5 +1,6 @@
 //! What the try-it page asks: a verdict on pasted text, with the request as it was understood.
 
+use crate::text::clipped;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,9 +10,9 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use super::api::{self, Failure};
+use super::call::{self, Failure};
+use super::checker::Checker;
 use super::curl;
-use super::guard::Guard;
 use super::metrics::Route;
 use crate::dataset;
 use crate::detect::Verdict;
@@ -22,15 +23,15 @@ use crate::request::{Location, Request};
 const SHOWN_PARAMETERS: usize = 200;
 const SHOWN_BYTES: usize = 2000;
 
-pub async fn explain(State(guard): State<Arc<Guard>>, body: Body) -> Response {
+pub async fn explain(State(checker): State<Arc<Checker>>, body: Body) -> Response {
     let read = |text: &[u8]| {
         let request = understand(&String::from_utf8_lossy(text))
             .map_err(|error| Failure::invalid(format!("{error:#}")))?;
         Ok((vec![request.clone()], request))
     };
-    let served = guard.clone();
-    api::call(
-        &guard,
+    let served = checker.clone();
+    call::answer(
+        &checker,
         Route::Detect,
         body,
         read,
@@ -39,20 +40,20 @@ pub async fn explain(State(guard): State<Arc<Guard>>, body: Body) -> Response {
     .await
 }
 
-fn describe(guard: &Guard, verdict: &Verdict, request: &Request) -> Response {
-    let parsed = guard.policy.parse(request).unwrap_or_default();
+fn describe(checker: &Checker, verdict: &Verdict, request: &Request) -> Response {
+    let parsed = checker.policy.parse(request).unwrap_or_default();
     let parameters = verdict.parameters.iter().take(SHOWN_PARAMETERS).map(|shown| {
         let namesakes = parsed.parameters.iter().filter(|found| found.location == shown.location && masked_name(&found.name) == shown.name);
         let mut values: Vec<_> = namesakes.take(SHOWN_PARAMETERS).map(|found| found.value.as_str()).collect();
         values.extend((shown.location == Location::Path && values.is_empty()).then(|| request.path()));
         let value = values.join("\n");
-        json!({"in": shown.location, "name": shown.name, "weight": shown.weight, "value": value[..value.floor_char_boundary(SHOWN_BYTES)]})
+        json!({"in": shown.location, "name": shown.name, "weight": shown.weight, "value": clipped(&value, SHOWN_BYTES)})
     });
     Json(json!({
         "request": request,
         "verdict": super::decision::Finding::of(verdict).name(),
         "score": verdict.score,
-        "threshold": guard.detector.bundle().threshold.probability(),
+        "threshold": checker.detector.bundle().threshold.probability(),
         "model": verdict.model,
         "reason": verdict.reason,
         "skipped": verdict.skipped,

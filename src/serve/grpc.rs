@@ -17,13 +17,13 @@ use hyper::header::{CONTENT_TYPE, HeaderName};
 use prost::Message;
 use prost::encoding::{WireType, decode_varint, encode_key, encode_varint};
 
-use super::check::is_marked_partial;
+use super::checker::Checker;
 use super::decision::Action;
 use super::envoy::{CheckResponse, HttpRequest, OK, Peer, UNAVAILABLE};
-use super::guard::Guard;
+use super::input::is_marked_partial;
+use super::input::{COLLECTED_BYTES, CheckInput, Source, WORKING_BYTES};
 use super::isolation::work_on;
 use super::metrics::Route;
-use super::question::{COLLECTED_BYTES, Question, Source, WORKING_BYTES};
 use super::upload::{Interruption, Upload};
 use crate::request::{Request, bytes_as_text};
 use crate::settings::ProxySettings;
@@ -42,18 +42,22 @@ const BODY: [u32; 2] = [11, 12];
 /// A byte in a temporary file counts as this much less than one in memory, so the budget bounds both.
 const SPOOL_DISCOUNT: u64 = 16;
 
-pub async fn answer(guard: &Guard, body: Body) -> Response {
-    let question = async {
-        let allowance = guard.policy.limits.max_body_bytes.saturating_add(ENVELOPE);
-        let mut upload = Upload::new(body, allowance, &guard.check_budget);
+pub async fn answer(checker: &Checker, body: Body) -> Response {
+    let input = async {
+        let allowance = checker
+            .policy
+            .limits
+            .max_body_bytes
+            .saturating_add(ENVELOPE);
+        let mut upload = Upload::new(body, allowance, &checker.check_budget);
         upload.collect(COLLECTED_BYTES).await;
-        let (is_here, proxies) = (upload.has_ended(), guard.proxies.clone());
+        let (is_here, proxies) = (upload.has_ended(), checker.proxies.clone());
         if !is_here {
             upload.reserve(WORKING_BYTES);
         }
-        work_on(is_here, move || question(upload, &proxies)).await?
+        work_on(is_here, move || input(upload, &proxies)).await?
     };
-    let decision = guard.decide(Route::EnvoyGrpc, question).await;
+    let decision = checker.decide(Route::EnvoyGrpc, input).await;
 
     let content_type = [(CONTENT_TYPE, "application/grpc")];
     let status =
@@ -141,7 +145,7 @@ fn read_message(upload: &mut Upload) -> Result<(HttpRequest, Source, Option<IpAd
     Ok((HttpRequest::decode(Bytes::from(short))?, source, peer))
 }
 
-fn question(mut upload: Upload, proxies: &ProxySettings) -> Result<Question> {
+fn input(mut upload: Upload, proxies: &ProxySettings) -> Result<CheckInput> {
     let message = read_message(&mut upload);
     let (http, source, peer) = match upload.interruption {
         Some(interruption) if message.is_err() => return Err(interruption.into()),
@@ -187,7 +191,7 @@ fn question(mut upload: Upload, proxies: &ProxySettings) -> Result<Question> {
         io::copy(&mut upload, &mut io::sink())?;
         upload.held = bytes;
     }
-    Ok(Question {
+    Ok(CheckInput {
         host: request.host().map(String::from),
         peer,
         request,

@@ -11,9 +11,9 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{self, Failure, from_json};
+use super::call::{self, Failure, from_json};
+use super::checker::Checker;
 use super::connections::Connections;
-use super::guard::Guard;
 use super::metrics::Route;
 use crate::detect::Verdict;
 use crate::request::Request;
@@ -56,7 +56,7 @@ fn elements(data: &Value) -> Vec<&Value> {
     )
 }
 
-pub fn routes(connections: &Connections) -> Router<Arc<Guard>> {
+pub fn routes(connections: &Connections) -> Router<Arc<Checker>> {
     let server = json!({"name": "parapet", "version": env!("CARGO_PKG_VERSION"), "extensions": []});
     let describe = |name, datatype| json!({"name": name, "datatype": datatype, "shape": [-1]});
     let model = json!({
@@ -73,8 +73,8 @@ pub fn routes(connections: &Connections) -> Router<Arc<Guard>> {
     };
     // A probe's status is its answer, and some clients want it in the body too.
     let probe = |state: &'static str, closing: Option<Connections>| {
-        get(move |guard| async move {
-            let status = api::probe(guard, closing).await;
+        get(move |checker| async move {
+            let status = call::probe(checker, closing).await;
             (
                 status,
                 Json(json!({"name": MODEL, state: status.is_success()})),
@@ -92,14 +92,14 @@ pub fn routes(connections: &Connections) -> Router<Arc<Guard>> {
         .route("/v2/models/{*rest}", get(unknown).post(unknown))
 }
 
-async fn infer(State(guard): State<Arc<Guard>>, headers: HeaderMap, body: Body) -> Response {
+async fn infer(State(checker): State<Arc<Checker>>, headers: HeaderMap, body: Body) -> Response {
     if headers.contains_key("inference-header-content-length") {
         return Failure::invalid(
             "binary tensors are not supported; send the input with binary_data=False",
         )
         .into_response();
     }
-    api::call(&guard, Route::Inference, body, read, write).await
+    call::answer(&checker, Route::Inference, body, read, write).await
 }
 
 fn read(text: &[u8]) -> Result<(Vec<Request>, Call), Failure> {

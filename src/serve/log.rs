@@ -4,6 +4,7 @@ use super::decision::{Action, Decision};
 use crate::detect::Verdict;
 use crate::redact::{masked_name, masked_path};
 use crate::request::Request;
+use crate::text::clipped;
 
 /// The most bytes of any text from a request.
 const LOGGED: usize = 200;
@@ -15,19 +16,15 @@ pub fn flagged(request: &Request, decision: &Decision, verdict: Option<&Verdict>
     let path = request.path();
     tracing::warn!(
         request_id = decision.request_id,
-        method = &*masked_name(clipped(&request.method)),
-        path = clipped(&masked_path(&path[..path.floor_char_boundary(8 * LOGGED)])),
+        method = &*masked_name(clipped(&request.method, LOGGED)),
+        path = clipped(&masked_path(clipped(path, 8 * LOGGED)), LOGGED),
         verdict = decision.finding.name(),
         blocked = decision.action == Action::Block,
         score = decision.score,
         "in" = guilty.map(|guilty| tracing::field::display(guilty.location)),
-        parameter = guilty.map(|guilty| clipped(&guilty.name)),
+        parameter = guilty.map(|guilty| clipped(&guilty.name, LOGGED)),
         reason = decision.reason,
         model,
         "flagged"
     );
-}
-
-fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(LOGGED)]
 }

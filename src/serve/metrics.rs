@@ -105,7 +105,9 @@ impl Metrics {
         let help = "Flagged and unread requests, as events";
         let events = Outcomes(add(all, "events", help, Family::default()));
         // An alert sees no increase in a series that begins with its first drop.
-        events.add("dropped", 0);
+        for outcome in ["stored", "counted", "dropped"] {
+            events.add(outcome, 0);
+        }
         Self {
             requests: ROUTES.map(|route| Finding::ALL.map(|finding| counter(route, finding))),
             blocked: add(

@@ -2,14 +2,16 @@
 //!
 //! ```text
 //! api port ─── api, inference ─┐          ┌─► metrics and log
-//!                              ├─► Guard ─┼─► shadow model ─► counts, on the operator's port
+//!                              ├─► Checker┼─► shadow model ─► counts, on the operator's port
 //! check port ─ check, grpc ────┘          └─► events and samples
 //! ```
 
 mod api;
 mod backlog;
 mod budget;
+mod call;
 mod check;
+mod checker;
 mod connections;
 mod curl;
 mod decision;
@@ -19,13 +21,12 @@ mod explain;
 #[cfg(test)]
 mod fuzz;
 mod grpc;
-mod guard;
 mod inference;
+mod input;
 mod isolation;
 mod lenient;
 mod log;
 mod metrics;
-mod question;
 mod sampler;
 mod shadow;
 mod switch;
@@ -40,8 +41,8 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio_util::either::Either;
 
+use self::checker::Checker;
 use self::connections::Connections;
-use self::guard::Guard;
 use self::lenient::Lenient;
 pub use self::tls::TlsFiles;
 use crate::detect::Detector;
@@ -82,23 +83,23 @@ impl Server {
                 }))
             }
         };
-        let guard = Arc::new(Guard::new(self).await?);
-        let routes = TowerToHyperService::new(api::routes(guard.clone(), &connections));
+        let checker = Arc::new(Checker::new(self).await?);
+        let routes = TowerToHyperService::new(api::routes(checker.clone(), &connections));
         if let Some(listener) = operator {
             tokio::spawn(
-                axum::serve(listener, shadow::routes(guard.metrics.shadow.clone())).into_future(),
+                axum::serve(listener, shadow::routes(checker.metrics.shadow.clone())).into_future(),
             );
         }
-        let checker = guard.clone();
+        let shared = checker.clone();
         let checks =
-            hyper::service::service_fn(move |request| check::answer(checker.clone(), request));
+            hyper::service::service_fn(move |request| check::answer(shared.clone(), request));
         tokio::select! {
             () = connections.accept(api, |stream| std::future::ready(Ok(stream)), routes) => {}
             () = connections.accept(check, wrap, checks) => {}
             () = async { stop.await; connections.announce_closing().await } => {}
         }
         connections.close().await;
-        guard.finish().await;
+        checker.finish().await;
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use crate::events::file_name;
 use crate::redact::replace_secrets;
 use crate::request::Request;
 use crate::settings::Sampling;
-use crate::store::Location;
+use crate::store::StorePath;
 
 const FILE_INTERVAL: Duration = Duration::from_mins(5);
 const FILE_BYTES: usize = 4 << 20;
@@ -37,7 +37,7 @@ pub struct Sampler {
 
 impl Sampler {
     pub async fn start(sampling: &Sampling, outcomes: Outcomes) -> Result<Self> {
-        let folder = Location::open(&sampling.url).context("the folder for samples")?;
+        let folder = StorePath::open(&sampling.url).context("the folder for samples")?;
         for name in FOLDERS {
             folder
                 .join(name)
@@ -80,7 +80,7 @@ impl Sampler {
 
 async fn write_files(
     mut samples: mpsc::UnboundedReceiver<Entry<(Request, bool)>>,
-    folder: Location,
+    folder: StorePath,
     outcomes: Outcomes,
     stop: CancellationToken,
 ) {
@@ -111,7 +111,7 @@ async fn write_files(
     }
 }
 
-async fn store(folder: Location, mut records: Vec<Record>) -> Result<()> {
+async fn store(folder: StorePath, mut records: Vec<Record>) -> Result<()> {
     let encoding = tokio::task::spawn_blocking(move || {
         // A panic costs one sample, and not those beside it.
         records.retain_mut(|record| {

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Error, Location, Result};
+use super::{Error, Result, StorePath};
 use crate::redact::without_quoted_input;
 
 const MANIFEST: &str = "manifest.json";
@@ -72,19 +72,19 @@ pub fn digest_of_stream(mut content: impl std::io::Read) -> std::io::Result<Stri
 }
 
 /// The digest of the artifact at `location`, whose files are not read.
-pub async fn digest_at(location: &Location) -> Result<String> {
+pub async fn digest_at(location: &StorePath) -> Result<String> {
     Ok(digest(&location.join(MANIFEST).read().await?))
 }
 
 /// Whether an artifact, sound or not, has been published at `location`.
-pub async fn exists(location: &Location) -> Result<bool> {
+pub async fn exists(location: &StorePath) -> Result<bool> {
     location.join(MANIFEST).exists().await
 }
 
 /// Publishes `files`, and returns what `location` then holds: another writer's if it came first.
 ///
 /// A corrupt artifact does not count as having come first, and is replaced.
-pub async fn publish(location: &Location, files: Files) -> Result<Artifact> {
+pub async fn publish(location: &StorePath, files: Files) -> Result<Artifact> {
     let (manifest, artifact) = upload(location, files).await?;
     if location.join(MANIFEST).create(manifest.clone()).await? {
         return Ok(artifact);
@@ -101,7 +101,7 @@ pub async fn publish(location: &Location, files: Files) -> Result<Artifact> {
 
 /// Publishes `files` in place of the artifact at `location`, for a folder that a person names.
 /// A manifest that is not one of this format is an error, and stays.
-pub async fn replace(location: &Location, files: Files) -> Result<Artifact> {
+pub async fn replace(location: &StorePath, files: Files) -> Result<Artifact> {
     let old = location.join(MANIFEST).read_optional().await?;
     let old = old
         .map(|text| Ok((digest(&text), parse(location, &text)?)))
@@ -118,7 +118,7 @@ pub async fn replace(location: &Location, files: Files) -> Result<Artifact> {
 }
 
 /// Each file that the manifest at `location` names, unverified, and empty if it is missing.
-pub async fn read_what_is_left(location: &Location) -> Result<Option<Files>> {
+pub async fn read_what_is_left(location: &StorePath) -> Result<Option<Files>> {
     let Some(text) = location.join(MANIFEST).read_optional().await? else {
         return Ok(None);
     };
@@ -130,7 +130,7 @@ pub async fn read_what_is_left(location: &Location) -> Result<Option<Files>> {
     Ok(Some(files))
 }
 
-fn parse(location: &Location, text: &[u8]) -> Result<Manifest> {
+fn parse(location: &StorePath, text: &[u8]) -> Result<Manifest> {
     // A newer format may have another shape, and must not pass for a corrupt one.
     let version = serde_json::from_slice::<serde_json::Value>(text).ok();
     let version = version.and_then(|manifest| manifest["formatVersion"].as_u64());
@@ -150,7 +150,7 @@ fn parse(location: &Location, text: &[u8]) -> Result<Manifest> {
 }
 
 /// Reads the artifact at `location` and verifies every file.
-pub async fn read(location: &Location) -> Result<Artifact> {
+pub async fn read(location: &StorePath) -> Result<Artifact> {
     let text = location.join(MANIFEST).read().await?;
     let manifest = parse(location, &text)?;
     let artifact_digest = digest(&text);
@@ -176,7 +176,7 @@ pub async fn read(location: &Location) -> Result<Artifact> {
 }
 
 /// Like [`read`], but accepts only the artifact with the digest `pinned`.
-pub async fn read_pinned(location: &Location, pinned: &str) -> Result<Artifact> {
+pub async fn read_pinned(location: &StorePath, pinned: &str) -> Result<Artifact> {
     let artifact = match read(location).await {
         // Whoever knows its digest has seen it, so it has been lost.
         Err(Error::NotFound { .. }) => Err(corrupt(location, format!("{MANIFEST} is missing"))),
@@ -186,7 +186,7 @@ pub async fn read_pinned(location: &Location, pinned: &str) -> Result<Artifact> 
 }
 
 /// Deletes the artifact at `location` and any other object there. Readers never see a part of it.
-pub async fn delete(location: &Location) -> Result<()> {
+pub async fn delete(location: &StorePath) -> Result<()> {
     location.join(MANIFEST).delete().await?;
     for entry in location.list().await? {
         location.delete_within(&entry.location).await?;
@@ -206,7 +206,7 @@ fn manifest_of(files: &Files) -> Vec<u8> {
 }
 
 /// Uploads the files and returns the manifest that would make them visible.
-async fn upload(location: &Location, files: Files) -> Result<(Bytes, Artifact)> {
+async fn upload(location: &StorePath, files: Files) -> Result<(Bytes, Artifact)> {
     let manifest = manifest_of(&files);
     let artifact = Artifact {
         digest: digest(&manifest),
@@ -223,11 +223,11 @@ async fn upload(location: &Location, files: Files) -> Result<(Bytes, Artifact)> 
 }
 
 /// The folder with the files of the artifact that has this digest.
-pub fn content_folder(location: &Location, digest: &str) -> Location {
+pub fn content_folder(location: &StorePath, digest: &str) -> StorePath {
     location.join(&digest.trim_start_matches("sha256:")[..16])
 }
 
-fn corrupt(location: &Location, cause: String) -> Error {
+fn corrupt(location: &StorePath, cause: String) -> Error {
     Error::Corrupt {
         location: location.to_string(),
         cause,
@@ -240,9 +240,9 @@ mod tests {
 
     use super::*;
 
-    fn folder() -> (tempfile::TempDir, Location) {
+    fn folder() -> (tempfile::TempDir, StorePath) {
         let folder = tempfile::tempdir().unwrap();
-        let location = Location::open(folder.path().to_str().unwrap())
+        let location = StorePath::open(folder.path().to_str().unwrap())
             .unwrap()
             .join("model");
         (folder, location)

@@ -1,5 +1,6 @@
 //! Long downloads, which go on where they were cut and never wait for ever.
 
+use backon::{ExponentialBuilder, Retryable};
 use std::io::{self, Read};
 use std::time::Duration;
 
@@ -8,58 +9,51 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{ETAG, IF_RANGE, LAST_MODIFIED, RANGE};
 use reqwest::{Response, StatusCode};
-use tokio::time::{sleep, timeout};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::Url;
 
 /// How long a server may stay silent.
 const PATIENCE: Duration = Duration::from_mins(1);
-/// Tries in a row that bring no byte. The wait before each is a second longer.
-const MOST_TRIES: u64 = 4;
+/// For tries in a row that bring no byte.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_times(4);
 
-pub type Pieces = BoxStream<'static, io::Result<Bytes>>;
+pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
 /// Reads `pieces` on a blocking thread. After a failure, `resume` gives the rest from an offset.
 pub fn resuming<F>(
-    pieces: Pieces,
+    chunks: Chunks,
     resume: impl Fn(u64) -> F + Send + Sync + 'static,
 ) -> Box<dyn Read + Send>
 where
-    F: Future<Output = io::Result<Pieces>> + Send,
+    F: Future<Output = io::Result<Chunks>> + Send,
 {
     let all = futures::stream::try_unfold(
-        (Some(pieces), 0, resume),
-        |(mut pieces, offset, resume)| async move {
-            let mut tries = 0;
-            loop {
+        (Some(chunks), 0, resume),
+        |(chunks, offset, resume)| async move {
+            let chunks = Mutex::new(chunks);
+            let next = || async {
+                let open = chunks.lock().await.take();
                 let next = async {
-                    let mut rest = match pieces.take() {
+                    let mut rest = match open {
                         Some(rest) => rest,
                         None => resume(offset).await?,
                     };
-                    Ok(rest.try_next().await?.map(|piece| (piece, rest)))
+                    Ok(rest.try_next().await?.map(|chunk| (chunk, rest)))
                 };
-                match timeout(PATIENCE, next)
-                    .await
-                    .unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut)))
-                {
-                    Ok(next) => {
-                        return Ok(next.map(|(piece, rest): (Bytes, Pieces)| {
-                            (
-                                piece.clone(),
-                                (Some(rest), offset + piece.len() as u64, resume),
-                            )
-                        }));
-                    }
-                    Err(error)
-                        if tries == MOST_TRIES || error.kind() == io::ErrorKind::Unsupported =>
-                    {
-                        return Err::<_, io::Error>(error);
-                    }
-                    Err(_) => sleep(Duration::from_secs(tries)).await,
-                }
-                tries += 1;
-            }
+                timeout(PATIENCE, next).await?
+            };
+            let may_pass = |error: &io::Error| error.kind() != io::ErrorKind::Unsupported;
+            let next: Option<(Bytes, Chunks)> = next.retry(RETRIES).when(may_pass).await?;
+            io::Result::Ok(next.map(|(chunk, rest)| {
+                (
+                    chunk.clone(),
+                    (Some(rest), offset + chunk.len() as u64, resume),
+                )
+            }))
         },
     );
     Box::new(SyncIoBridge::new(StreamReader::new(all.boxed())))
@@ -81,7 +75,7 @@ pub async fn download(url: Url, token: Option<String>) -> reqwest::Result<Box<dy
         sent.and_then(Response::error_for_status)
             .map_err(reqwest::Error::without_url)
     };
-    let pieces = |response: Response| {
+    let chunks = |response: Response| {
         response
             .bytes_stream()
             .map_err(|error| io::Error::other(error.without_url()))
@@ -95,7 +89,7 @@ pub async fn download(url: Url, token: Option<String>) -> reqwest::Result<Box<dy
     let version = strong_tag
         .or_else(|| first.headers().get(LAST_MODIFIED))
         .cloned();
-    Ok(resuming(pieces(first), move |offset| {
+    Ok(resuming(chunks(first), move |offset| {
         let request = version.clone().map(|version| {
             get()
                 .header(RANGE, format!("bytes={offset}-"))
@@ -117,7 +111,7 @@ pub async fn download(url: Url, token: Option<String>) -> reqwest::Result<Box<dy
             )
             .map_err(io::Error::other)?;
             (rest.status() == StatusCode::PARTIAL_CONTENT)
-                .then(|| pieces(rest))
+                .then(|| chunks(rest))
                 .ok_or_else(|| cut("the file has changed, or the server cannot resume"))
         }
     }))

@@ -4,13 +4,13 @@ mod access;
 pub mod artifact;
 mod download;
 mod error;
-mod location;
+mod path;
 
 pub use access::Access;
 pub use artifact::{Artifact, Files, digest};
 pub use download::download;
 pub use error::{Error, Result};
-pub use location::{Entry, Location};
+pub use path::{Entry, StorePath};
 
 /// Hexadecimal digits in a key.
 pub const KEY_LENGTH: usize = 32;

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::dataset::Record;
-use crate::model::{Bundle, Layout, Reading, sigmoid};
+use crate::model::{Bundle, Layout, Pieces, sigmoid};
 use crate::plant;
 use crate::profile::Profile;
 
@@ -14,19 +14,19 @@ const MOST_REPEATS: usize = 4;
 
 pub struct Example<'a> {
     pub record: &'a Record,
-    pub reading: Reading,
+    pub reading: Pieces,
     /// The probability of an attack that the model should give.
     pub target: f32,
     /// The parts that are known or thought to hold the attack, numbered as in a piece.
-    pub culprits: Vec<usize>,
+    pub attack_parts: Vec<usize>,
 }
 
 impl<'a> Example<'a> {
     pub fn new(record: &'a Record, layout: Layout) -> Self {
         Self {
             record,
-            culprits: Vec::new(),
-            reading: Reading::new(&record.request.parse(), layout),
+            attack_parts: Vec::new(),
+            reading: Pieces::new(&record.request.parse(), layout),
             target: f32::from(record.is_malicious()),
         }
     }
@@ -64,7 +64,8 @@ pub fn localise(examples: &mut [Example], normal: &Profile) {
         .par_iter_mut()
         .filter(|example| example.record.is_malicious());
     attacks.for_each(|example| {
-        example.culprits = plant::culprits(example.record, &example.record.request.parse(), normal);
+        example.attack_parts =
+            plant::attack_parts(example.record, &example.record.request.parse(), normal);
     });
 }
 

@@ -1,5 +1,6 @@
 //! Models that training starts from or listens to. All of this blocks, and needs a Tokio runtime.
 
+use crate::settings::{Architecture, Channels};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,7 +15,7 @@ use crate::nn::Device;
 use crate::progress::Progress;
 use crate::redact::masked_address;
 use crate::settings::{ModelSettings, Pooling, TrainingSettings};
-use crate::store::{self, Location, artifact};
+use crate::store::{self, StorePath, artifact};
 use crate::{invalid, plant};
 
 const HUB: &str = "https://huggingface.co";
@@ -133,7 +134,7 @@ pub fn input_digests(
 ) -> Result<BTreeMap<String, String>> {
     let mut digests = BTreeMap::new();
     let start = start_name(model, training);
-    for channel in super::start::channels(model) {
+    for channel in channels(model) {
         if let Some(name) = encoder_name(model, *channel).filter(|_| start.is_none()) {
             digests.insert(encoder_role(*channel), encoder_digest(name)?);
         }
@@ -201,7 +202,7 @@ fn checkpoint_files<T>(
 
 async fn open(name: &str, file: &str) -> Result<Option<Box<dyn Read + Send>>> {
     if name.contains("://") || name.starts_with(['/', '.']) || Path::new(name).is_dir() {
-        return match Location::open(name)?.join(file).reader().await {
+        return match StorePath::open(name)?.join(file).reader().await {
             Err(store::Error::NotFound { .. }) => Ok(None),
             content => Ok(Some(content?)),
         };
@@ -222,5 +223,13 @@ async fn open(name: &str, file: &str) -> Result<Option<Box<dyn Read + Send>>> {
         download => download
             .map(Some)
             .with_context(|| format!("it is no folder, and the hub did not give its {file}")),
+    }
+}
+
+pub(super) fn channels(settings: &ModelSettings) -> &'static [Channel] {
+    match (settings.architecture, settings.channels) {
+        (Architecture::Wadbert, Channels::Both) => &[Channel::Url, Channel::Payload],
+        (Architecture::Wadbert, Channels::Url) => &[Channel::Url],
+        _ => &[Channel::Payload],
     }
 }

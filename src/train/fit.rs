@@ -10,7 +10,9 @@ use super::Recipe;
 use super::checkpoint::{Checkpoint, Checkpoints, Position};
 use crate::invalid;
 use crate::model::{Epoch, Metrics};
-use crate::nn::{self, AdamW, Choice, Device, Pass, Random, Scope, Tensor, Tensors, Weights};
+use crate::nn::{
+    self, AdamW, Device, Random, Scope, SoftmaxTarget, Tape, Tensor, Tensors, Weights,
+};
 use crate::progress::Progress;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_mins(1);
@@ -30,13 +32,13 @@ pub trait Objective: Sync {
         Ok(None)
     }
 
-    /// The logits for some rows, and the choices among them whose summed loss is the mean loss.
-    fn choices(
+    /// The logits for some rows, and the softmax targets whose summed loss is the mean loss.
+    fn losses(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         rows: &[usize],
         random: &mut Random,
-    ) -> Result<(Tensor, Vec<Choice>)>;
+    ) -> Result<(Tensor, Vec<SoftmaxTarget>)>;
 
     /// How the weights do on held-back data, if the best epoch is to be kept.
     fn validate(&self) -> Result<Option<Metrics>> {
@@ -46,7 +48,7 @@ pub trait Objective: Sync {
 
 /// One or more phases of training. A phase may use an earlier one only for its first weights, so
 /// that a resumed run can skip to the phase of its checkpoint.
-pub struct Run<'a> {
+pub struct Trainer<'a> {
     seed: u32,
     phase: u64,
     device: &'a Device,
@@ -82,7 +84,7 @@ impl State {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> Trainer<'a> {
     pub fn new(
         seed: u32,
         device: &'a Device,
@@ -197,6 +199,7 @@ impl<'a> Run<'a> {
             .resume(name, position.step as u64, steps as u64);
         let mut saved_at = Instant::now();
         for epoch in position.epochs.len()..epochs {
+            let _span = tracing::debug_span!("epoch", phase = name, epoch = epoch + 1).entered();
             let order = self.order(objective, epoch, &mut position)?;
             for rows in order
                 .chunks(recipe.batch)
@@ -209,13 +212,13 @@ impl<'a> Run<'a> {
                 }
                 stopping?;
                 let step = position.step;
-                let pass = Pass::learning(recipe.dropout, self.random(Stream::Dropout, step));
+                let tape = Tape::learning(recipe.dropout, self.random(Stream::Dropout, step));
                 let random = self.random(Stream::Objective, step);
                 let loss = nn::on_all_cores(|| {
                     learn(
                         objective,
                         rows,
-                        (pass, random),
+                        (tape, random),
                         &state.optimizer,
                         (step, recipe.rate_at(step, steps)),
                     )
@@ -241,12 +244,7 @@ impl<'a> Run<'a> {
                 loss,
                 validation_f1: validation.map(|metrics| metrics.f1 as f32),
             };
-            tracing::debug!(
-                phase = name,
-                epoch = epoch + 1,
-                summary.loss,
-                summary.validation_f1
-            );
+            tracing::debug!(summary.loss, summary.validation_f1);
             position.epochs.push(summary);
         }
         weights.restore(&state.best)?;
@@ -297,12 +295,12 @@ impl<'a> Run<'a> {
 fn learn(
     objective: &impl Objective,
     rows: &[usize],
-    (mut pass, mut random): (Pass, Random),
+    (mut tape, mut random): (Tape, Random),
     optimizer: &AdamW,
     (step, rate): (usize, f32),
 ) -> Result<Tensor> {
-    let (logits, choices) = objective.choices(&mut pass, rows, &mut random)?;
-    let (loss, gradients) = pass.backward(&logits, &choices)?;
+    let (logits, losses) = objective.losses(&mut tape, rows, &mut random)?;
+    let (loss, gradients) = tape.backward(&logits, &losses)?;
     optimizer.step(step, rate, gradients)?;
     Ok(loss)
 }

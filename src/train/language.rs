@@ -5,9 +5,9 @@ use foldhash::HashMap;
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use super::{Objective, Recipe, Run};
+use super::{Objective, Recipe, Trainer};
 use crate::model::{Classifier, Epoch, LanguageModel, Sequences, Tokenizer};
-use crate::nn::{Choice, EncoderConfig, Mix, Pass, Random, Tensor, Tensors};
+use crate::nn::{EncoderConfig, Random, SoftmaxTarget, SparseRows, Tape, Tensor, Tensors};
 
 const MASKED_SHARE: f64 = 0.2;
 
@@ -47,7 +47,7 @@ impl Corpus {
     /// Trains a [`LanguageModel`] to fill in masked tokens.
     pub fn train_language_model(
         &self,
-        run: &mut Run,
+        run: &mut Trainer,
         given: Tensors,
         recipe: Recipe,
     ) -> Result<(Tensors, Vec<Epoch>)> {
@@ -62,7 +62,7 @@ impl Corpus {
     /// Trains a [`Classifier`] to give a corrupted text a higher logit than an original.
     pub fn train_discriminator(
         &self,
-        run: &mut Run,
+        run: &mut Trainer,
         given: Tensors,
         recipe: Recipe,
     ) -> Result<(Tensors, Vec<Epoch>)> {
@@ -97,12 +97,12 @@ impl Objective for FillMasks<'_> {
         self.0.sequences.len()
     }
 
-    fn choices(
+    fn losses(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         rows: &[usize],
         random: &mut Random,
-    ) -> Result<(Tensor, Vec<Choice>)> {
+    ) -> Result<(Tensor, Vec<SoftmaxTarget>)> {
         let Self(corpus, model) = self;
         let (mut masked, mut positions, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
         for &row in rows {
@@ -121,17 +121,17 @@ impl Objective for FillMasks<'_> {
             positions.push(chosen);
         }
         let (vocabulary, weight) = (corpus.tokenizer.size(), 1.0 / hidden.len() as f32);
-        let choices = hidden.iter().enumerate().map(|(row, &id)| {
+        let losses = hidden.iter().enumerate().map(|(row, &id)| {
             let (start, right) = (row * vocabulary, row * vocabulary + id as usize);
-            Choice {
+            SoftmaxTarget {
                 options: start..start + vocabulary,
                 right: right..right + 1,
                 weight,
             }
         });
         Ok((
-            model.predict(pass, &Sequences::new(&masked), &positions)?,
-            choices.collect(),
+            model.predict(tape, &Sequences::new(&masked), &positions)?,
+            losses.collect(),
         ))
     }
 }
@@ -143,14 +143,15 @@ impl Objective for SpotCorruption<'_> {
         self.0.sequences.len()
     }
 
-    fn choices(
+    fn losses(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         rows: &[usize],
         random: &mut Random,
-    ) -> Result<(Tensor, Vec<Choice>)> {
+    ) -> Result<(Tensor, Vec<SoftmaxTarget>)> {
         let Self(corpus, model) = self;
-        let (mut sequences, mut options, mut choices) = (Vec::new(), Mix::default(), Vec::new());
+        let (mut sequences, mut options, mut losses) =
+            (Vec::new(), SparseRows::default(), Vec::new());
         for (index, &row) in rows.iter().enumerate() {
             let (mut sequence, corrupted) =
                 (corpus.sequences[row].clone(), random.random::<bool>());
@@ -161,13 +162,13 @@ impl Objective for SpotCorruption<'_> {
             options.push([]);
             options.push([(index, 1.0)]);
             let right = 2 * index + usize::from(corrupted);
-            choices.push(Choice {
+            losses.push(SoftmaxTarget {
                 options: 2 * index..2 * index + 2,
                 right: right..right + 1,
                 weight: 1.0 / rows.len() as f32,
             });
         }
-        let logits = model.forward(pass, &Sequences::new(&sequences))?;
-        Ok((pass.mix(&logits, options)?, choices))
+        let logits = model.forward(tape, &Sequences::new(&sequences))?;
+        Ok((tape.mix(&logits, options)?, losses))
     }
 }

@@ -12,6 +12,7 @@ mod fetch;
 mod fit;
 pub mod language;
 mod pieces;
+mod plan;
 mod pools;
 mod prefilter;
 #[cfg(test)]
@@ -30,7 +31,7 @@ use anyhow::{Result, ensure};
 pub use checkpoint::{Checkpoint, Checkpoints};
 pub use examples::Example;
 pub use fetch::{encoder_digest, fetch_encoder, input_digests};
-pub use fit::{Objective, Run};
+pub use fit::{Objective, Trainer};
 use rayon::prelude::*;
 pub use recipe::Recipe;
 pub use start::Start;
@@ -121,7 +122,7 @@ pub fn train(
         inputs: &inputs,
         payloads,
     };
-    let mut run = Run::new(training.seed, device, progress, checkpoints)?;
+    let mut run = Trainer::new(training.seed, device, progress, checkpoints)?;
     let (trained, epochs, encoders) =
         if start::judges_pieces_alone(settings) && inputs.teacher.is_none() {
             pieces::fit(&lesson, &mut run)?

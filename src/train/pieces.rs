@@ -1,11 +1,12 @@
 //! Training on single pieces, for a model whose most suspicious piece decides.
 
+use super::plan;
 use anyhow::Result;
 
 use super::pools::Pools;
 use super::prefilter::Distillation;
 use super::sampler::{self, Sampler};
-use super::{Fitted, Lesson, Objective, Recipe, Run, Start};
+use super::{Fitted, Lesson, Objective, Recipe, Start, Trainer};
 use crate::dataset::Record;
 use crate::eval::{self, threshold::EVEN_ODDS};
 use crate::model::{Layout, Model, Reader};
@@ -20,7 +21,7 @@ const PAIRS_FOR_VOCABULARY: usize = 30_000;
 const MOST_CORRECTIONS: usize = 3;
 const SETTLED_MARGIN: f32 = 0.25;
 
-pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
+pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
     let &Lesson {
         records,
         settings,
@@ -38,7 +39,7 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         syntax_fields,
         prefilter: None,
     };
-    let (pools, site) = Pools::gather(records, &reader, super::start::channels(settings));
+    let (pools, site) = Pools::gather(records, &reader, super::fetch::channels(settings));
     let planter = match &lesson.payloads {
         Some(payloads) => Planter::new(site, payloads.clone()),
         None => Planter::of_labelled_set(site, records),
@@ -55,12 +56,16 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         let readings: Vec<_> = pools.with_repeats().chain(&generated).collect();
         Start::new(settings, reader.layout, &readings)?
     };
-    let model = Model::load(start.config, start.tokenizers, run.weights(start.weights))?
-        .with_reader(reader);
+    let model = Model::load(
+        start.config,
+        start.tokenizers,
+        trainer.weights(start.weights),
+    )?
+    .with_reader(reader);
     let plan = match (&lesson.payloads, &inputs.start) {
-        (None, _) => sampler::LABELLED_SET,
-        (Some(_), Some(_)) => sampler::FINE_TUNING,
-        (Some(_), None) => sampler::FROM_NOTHING,
+        (None, _) => plan::LABELLED_SET,
+        (Some(_), Some(_)) => plan::FINE_TUNING,
+        (Some(_), None) => plan::FROM_NOTHING,
     };
     let recipe =
         Recipe::new(settings.preset, start.pretrained_width, training).for_pieces(&plan, training);
@@ -72,13 +77,13 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         lesson.validation,
         training.seed,
     );
-    let mut epochs = run.fit("training", &model.weights, recipe, &sampler)?;
+    let mut epochs = trainer.fit("training", &model.weights, recipe, &sampler)?;
     // The gate asks for every case. A resumed run skips ahead, since its weights are not loaded yet.
     for _ in 0..MOST_CORRECTIONS {
-        if !run.has_yet_to_resume() && sampler.unlearned_cases(SETTLED_MARGIN)?.is_empty() {
+        if !trainer.has_yet_to_resume() && sampler.unlearned_cases(SETTLED_MARGIN)?.is_empty() {
             break;
         }
-        epochs.extend(run.fit(
+        epochs.extend(trainer.fit(
             "learning the cases",
             &model.weights,
             recipe.for_correction(),
@@ -99,7 +104,7 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
         planter: &planter,
         base,
         seed: training.seed,
-        progress: run.progress,
+        progress: trainer.progress,
     };
     let shown = sampler.rows() * recipe.epochs(sampler.rows().div_ceil(recipe.batch));
     let reader = Reader {

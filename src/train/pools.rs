@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::dataset::Record;
-use crate::model::{Channel, Prepared, Reader, Reading, SYNTAX_MARK};
+use crate::model::{Channel, Pieces, Prepared, Reader, SYNTAX_MARK};
 use crate::plant::{self, Site};
 use crate::profile::signs_in;
 
@@ -21,9 +21,9 @@ const DECOYS: [&str; 11] = [
 
 pub struct Pools {
     /// One piece each, and how many real requests have it.
-    pub benign: Vec<(Reading, usize)>,
+    pub benign: Vec<(Pieces, usize)>,
     /// At least one piece of each is an attack.
-    pub attacks: Vec<Reading>,
+    pub attacks: Vec<Pieces>,
     /// Which of the two above come from cases.
     pub benign_cases: Vec<usize>,
     pub attack_cases: Vec<usize>,
@@ -56,30 +56,30 @@ impl Pools {
             }
         }
 
-        let is_unexplained = malicious.iter().any(|record| record.culprit.is_none());
+        let is_unexplained = malicious.iter().any(|record| record.attack_field.is_none());
         let normal = plant::profile_of(if is_unexplained { records } else { &[] });
         let guilty = malicious.par_iter().map(|record| {
             let request = prepare(record);
-            let culprits = plant::culprits(record, &request.parsed, &normal);
+            let attack_parts = plant::attack_parts(record, &request.parsed, &normal);
             let new = request.reading.in_channels().filter(|(channel, piece)| {
                 channels.contains(channel) && !counts[*channel as usize].contains_key(&piece.text)
             });
-            let (blamed, others): (Vec<_>, Vec<_>) =
-                new.partition(|(_, piece)| culprits.iter().any(|part| piece.parts.contains(part)));
+            let (blamed, others): (Vec<_>, Vec<_>) = new
+                .partition(|(_, piece)| attack_parts.iter().any(|part| piece.parts.contains(part)));
             let guilty = if blamed.is_empty() { others } else { blamed };
-            Reading::of_texts(
+            Pieces::of_texts(
                 guilty
                     .into_iter()
                     .map(|(channel, piece)| (channel, piece.text.clone())),
             )
         });
-        let mut attacks: Vec<Reading> = guilty.collect();
+        let mut attacks: Vec<Pieces> = guilty.collect();
         let mut seen = HashSet::default();
         let of_cases = malicious
             .iter()
             .zip(&attacks)
             .filter(|(record, _)| record.case.is_some());
-        let of_cases: HashSet<Reading> = of_cases.map(|(_, attack)| attack.clone()).collect();
+        let of_cases: HashSet<Pieces> = of_cases.map(|(_, attack)| attack.clone()).collect();
         attacks.extend(only_usual_with_mark(&counts[Channel::Payload as usize]));
         attacks
             .retain(|attack| attack.all_pieces().next().is_some() && seen.insert(attack.clone()));
@@ -101,7 +101,7 @@ impl Pools {
             .collect();
         let benign = pieces
             .into_iter()
-            .map(|(channel, text, count)| (Reading::of_texts([(channel, text)]), count.max(1)));
+            .map(|(channel, text, count)| (Pieces::of_texts([(channel, text)]), count.max(1)));
         (
             Self {
                 benign: benign.collect(),
@@ -113,7 +113,7 @@ impl Pools {
         )
     }
 
-    pub fn with_repeats(&self) -> impl Iterator<Item = &Reading> {
+    pub fn with_repeats(&self) -> impl Iterator<Item = &Pieces> {
         let benign = self.benign.iter();
         benign
             .flat_map(|(piece, count)| std::iter::repeat_n(piece, MOST_REPEATS.min(*count)))
@@ -123,7 +123,7 @@ impl Pools {
 
 /// The textbook attacks that a site's syntax fields hold, as any other field would show them.
 /// Without these, a model learns that the text is harmless, and not that its field is special.
-fn only_usual_with_mark(benign: &HashMap<String, usize>) -> Vec<Reading> {
+fn only_usual_with_mark(benign: &HashMap<String, usize>) -> Vec<Pieces> {
     let unmarked = benign
         .keys()
         .filter_map(|text| text.strip_prefix(SYNTAX_MARK));
@@ -137,6 +137,6 @@ fn only_usual_with_mark(benign: &HashMap<String, usize>) -> Vec<Reading> {
             let in_value = text.replacen('=', &format!("={decoy}"), 1);
             [text.into(), in_value, format!("{decoy}{text}")]
         })
-        .map(|text| Reading::of_texts([(Channel::Payload, text)]))
+        .map(|text| Pieces::of_texts([(Channel::Payload, text)]))
         .collect()
 }

@@ -13,7 +13,7 @@ use super::pools::Pools;
 use super::sampler;
 use crate::eval::threshold::PLANTED_FLOOR;
 use crate::model::prefilter::{LONGEST, ORDERS, SLOTS, ngrams, strongest_run};
-use crate::model::{Channel, Model, Prefilter, Reading};
+use crate::model::{Channel, Model, Pieces, Prefilter};
 use crate::nn::{self, Random};
 use crate::plant::Planter;
 use crate::progress::Progress;
@@ -77,7 +77,7 @@ impl Distillation<'_> {
         }
         self.progress
             .begin("distilling", (count + count / 2) as u64);
-        let random = &mut nn::random(self.seed, !0 - FIRST_INDEX as u64 + 1);
+        let random = &mut nn::random(self.seed, (FIRST_INDEX as u64).wrapping_neg());
         let mut attacks = self.planted(true, count)?;
         let twins = self.planted(false, count / 2)?;
         let held_back = attacks.split_off(count - count / HELD_BACK_ONE_IN);
@@ -114,24 +114,22 @@ impl Distillation<'_> {
             weights
                 .into_iter()
                 .map(|weight| (weight * SCALE).round() as i8),
-            [i32::MAX; 2],
+            self.base
+                .map_or([(BIAS * SCALE) as i32; 2], |base| base.cutoffs),
         );
 
-        let highest = self
-            .base
-            .map_or([(BIAS * SCALE) as i32; 2], |base| base.cutoffs);
-        for channel in [Channel::Url, Channel::Payload] {
-            let plainest = held_back
-                .iter()
-                .filter_map(|attack| plainest(&prefilter, attack));
-            let mut doubts: Vec<_> = plainest
-                .filter(|(_, piece)| piece.channel == channel)
-                .map(|(doubt, _)| doubt)
-                .collect();
+        let plainest_held_back = held_back
+            .iter()
+            .filter_map(|attack| plainest(&prefilter, attack));
+        let mut doubts = [Vec::new(), Vec::new()];
+        for (doubt, piece) in plainest_held_back {
+            doubts[piece.channel as usize].push(doubt);
+        }
+        for (cutoff, mut doubts) in prefilter.cutoffs.iter_mut().zip(doubts) {
             doubts.sort_unstable();
-            let low = doubts.get(doubts.len() / BELOW_CUTOFF_ONE_IN).copied();
-            prefilter.cutoffs[channel as usize] =
-                highest[channel as usize].min(low.unwrap_or(i32::MAX));
+            *cutoff = doubts
+                .get(doubts.len() / BELOW_CUTOFF_ONE_IN)
+                .map_or(*cutoff, |&low| low.min(*cutoff));
         }
         for attack in attacks.iter().chain(&held_back).chain(&own) {
             if let Some((_, piece)) = plainest(&prefilter, attack) {
@@ -161,13 +159,13 @@ impl Distillation<'_> {
         Ok(labelled)
     }
 
-    fn label(&self, examples: Vec<Reading>) -> Result<Vec<Vec<Labelled>>> {
-        let pieces = examples.iter().flat_map(Reading::in_channels);
+    fn label(&self, examples: Vec<Pieces>) -> Result<Vec<Vec<Labelled>>> {
+        let pieces = examples.iter().flat_map(Pieces::in_channels);
         let alone: Vec<_> = pieces
-            .map(|(channel, piece)| Reading::of_texts([(channel, piece.text.clone())]))
+            .map(|(channel, piece)| Pieces::of_texts([(channel, piece.text.clone())]))
             .collect();
         let mut scores = self.model.score(&Vec::from_iter(&alone), None)?.into_iter();
-        let label = |example: Reading| {
+        let label = |example: Pieces| {
             let pieces = example.in_channels().zip(&mut scores);
             pieces
                 .map(|((channel, piece), score)| Labelled {

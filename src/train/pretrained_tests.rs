@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::tests::{for_epochs, sample, try_train};
+use super::tests::{for_epochs, sample, separation, try_train};
 use super::*;
 use crate::model::Pretrained;
 use crate::nn::{Tensor, Tensors};
@@ -48,7 +48,9 @@ fn both_layouts_give_the_same_encoder_and_fine_tune() {
     let bundle = try_train(&sample(200), &settings, &for_epochs(3)).unwrap();
     assert_eq!(bundle.model.config.width(), 16);
     assert_eq!(bundle.lineage.inputs.len(), 2);
-    assert!(bundle.lineage.epochs[2].loss < bundle.lineage.epochs[0].loss);
+    let separation = separation(&bundle);
+    println!("SEP {separation}");
+    assert!(separation > 0.65, "{separation}");
 }
 
 #[test]

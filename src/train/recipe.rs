@@ -1,6 +1,6 @@
 //! How long and how fast to train.
 
-use super::sampler::Plan;
+use super::plan::Plan;
 use crate::settings::{Preset, TrainingSettings};
 
 const BATCH: usize = 32;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Example, Objective, Supervised};
 use crate::dataset::{Label, Record};
 use crate::model::{Channel, Config, Model, Tokenizer};
-use crate::nn::{self, AdamW, Device, Pass, Tensor, Tensors, Weights};
+use crate::nn::{self, AdamW, Device, Tape, Tensor, Tensors, Weights};
 use crate::request::Request;
 
 #[derive(Deserialize)]
@@ -96,11 +96,11 @@ fn scores_gradients_and_steps_match_pytorch() {
 
         let objective = Supervised::new(&model, &examples, &[]);
         let differentiate = || {
-            let mut pass = Pass::learning(0.0, nn::random(0, 0));
-            let (logits, choices) = objective
-                .choices(&mut pass, &[0, 1, 2, 3], &mut nn::random(0, 0))
+            let mut tape = Tape::learning(0.0, nn::random(0, 0));
+            let (logits, losses) = objective
+                .losses(&mut tape, &[0, 1, 2, 3], &mut nn::random(0, 0))
                 .unwrap();
-            pass.backward(&logits, &choices).unwrap()
+            tape.backward(&logits, &losses).unwrap()
         };
         let mut gradients = differentiate().1;
         assert!(model.weights.0.keys().eq(case.gradients.keys()));

@@ -4,6 +4,7 @@
 //! from, and those that it gets wrong are the likeliest to be drawn. An example is a function of
 //! its number and the seed, so an epoch is a list of numbers, which a checkpoint can hold.
 
+use super::plan::{MOST_ROWS, Plan};
 use std::borrow::Cow;
 
 use anyhow::Result;
@@ -14,13 +15,10 @@ use super::Objective;
 use super::pools::Pools;
 use super::supervised::{self, Target};
 use crate::dataset::Record;
-use crate::eval::threshold::{EVEN_ODDS, PLANTED_FLOOR};
-use crate::model::{Channel, Metrics, Model, Reader, Reading, Score, Threshold};
-use crate::nn::{self, Choice, Pass, Random, Tensor};
+use crate::model::{Channel, Metrics, Model, Pieces, Reader, Score, Threshold};
+use crate::nn::{self, Random, SoftmaxTarget, Tape, Tensor};
 use crate::plant::{Planter, Scrambler};
 
-/// The most examples in an epoch. Shorter epochs mine more often, at the cost of scoring.
-const MOST_ROWS: usize = 24_000;
 /// Planted candidates for each one that is drawn. Scoring one costs about a third of learning it.
 const CANDIDATES: usize = 3;
 /// The most of a site's benign pieces that are scored for an epoch, beside those last drawn.
@@ -40,49 +38,6 @@ const CASE_MARGIN: f32 = 3.0;
 /// epoch that such pieces make up.
 const CASE_COPIES: usize = 12;
 const CASES_ONE_IN: usize = 4;
-
-/// How an epoch is made up.
-pub struct Plan {
-    /// In the order of [`Pool`].
-    shares: [f32; 4],
-    fewest_rows: usize,
-    /// Whether the rare words of labelled attacks are scrambled too. Among a few attacks, the
-    /// keywords are rare words.
-    scrambles_attacks: bool,
-    /// The lowest threshold that the model may get.
-    pub floor: Threshold,
-    /// Nothing where they follow from the preset and the amount of data.
-    pub epochs: Option<usize>,
-    pub rate: Option<f32>,
-}
-
-/// Slowly and briefly, so that the model keeps what a narrow log never shows.
-pub const FINE_TUNING: Plan = Plan {
-    shares: [0.3, 0.05, 0.33, 0.32],
-    fewest_rows: 4_096,
-    scrambles_attacks: false,
-    floor: PLANTED_FLOOR,
-    epochs: Some(6),
-    rate: Some(5e-4),
-};
-
-pub const FROM_NOTHING: Plan = Plan {
-    shares: [0.18, 0.05, 0.45, 0.32],
-    fewest_rows: MOST_ROWS,
-    scrambles_attacks: false,
-    floor: PLANTED_FLOOR,
-    epochs: Some(40),
-    rate: None,
-};
-
-pub const LABELLED_SET: Plan = Plan {
-    shares: [0.5, 0.3, 0.1, 0.15],
-    fewest_rows: 1_024,
-    scrambles_attacks: true,
-    floor: EVEN_ODDS,
-    epochs: None,
-    rate: None,
-};
 
 /// Where an example comes from. Its number is its index there, times four, plus this.
 #[derive(Clone, Copy, PartialEq)]
@@ -166,7 +121,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    fn example(&self, number: usize) -> Cow<'a, Reading> {
+    fn example(&self, number: usize) -> Cow<'a, Pieces> {
         match Pool::of(number) {
             (Pool::Benign, index) => Cow::Borrowed(&self.pools.benign[index].0),
             (Pool::Attacks, index) => Cow::Borrowed(&self.pools.attacks[index]),
@@ -300,12 +255,12 @@ impl Objective for Sampler<'_> {
         Ok(Some(rows))
     }
 
-    fn choices(
+    fn losses(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         rows: &[usize],
         random: &mut Random,
-    ) -> Result<(Tensor, Vec<Choice>)> {
+    ) -> Result<(Tensor, Vec<SoftmaxTarget>)> {
         let mut examples: Vec<_> = rows
             .par_iter()
             .map(|&number| self.example(number))
@@ -320,9 +275,9 @@ impl Objective for Sampler<'_> {
         let targets = examples.iter().zip(pools()).map(|(reading, pool)| Target {
             reading,
             probability: pool.target(),
-            culprits: &[],
+            attack_parts: &[],
         });
-        supervised::choices(self.model, pass, &targets.collect::<Vec<_>>())
+        supervised::losses(self.model, tape, &targets.collect::<Vec<_>>())
     }
 
     fn validate(&self) -> Result<Option<Metrics>> {
@@ -331,7 +286,7 @@ impl Objective for Sampler<'_> {
 }
 
 /// The pieces of `count` planted attacks and as many twins.
-pub fn planted_pairs(planter: &Planter, reader: &Reader, seed: u32, count: usize) -> Vec<Reading> {
+pub fn planted_pairs(planter: &Planter, reader: &Reader, seed: u32, count: usize) -> Vec<Pieces> {
     let numbers = (0..count).into_par_iter().flat_map_iter(|index| {
         [Pool::PlantedTwins, Pool::PlantedAttacks].map(|pool| pool.number(index))
     });
@@ -340,7 +295,7 @@ pub fn planted_pairs(planter: &Planter, reader: &Reader, seed: u32, count: usize
         .collect()
 }
 
-fn planted(planter: &Planter, reader: &Reader, seed: u32, number: usize) -> Reading {
+fn planted(planter: &Planter, reader: &Reader, seed: u32, number: usize) -> Pieces {
     let (pool, index) = Pool::of(number);
     plant(planter, reader, seed, index, pool == Pool::PlantedAttacks)
 }
@@ -352,7 +307,7 @@ pub fn plant(
     seed: u32,
     index: usize,
     is_attack: bool,
-) -> Reading {
+) -> Pieces {
     // Apart from the streams of a run, whose top bits are its phase.
     let random = &mut nn::random(seed, !(index as u64));
     let drawn = if is_attack {
@@ -367,9 +322,9 @@ pub fn plant(
             .filter(|&(channel, _)| example.is_in_path || channel == Channel::Payload);
         let pieces = pieces.map(|(channel, piece)| (channel, piece.text.clone()));
         if is_attack {
-            Reading::of_texts(pieces)
+            Pieces::of_texts(pieces)
         } else {
-            Reading::of_texts(pieces.sample(random, TWIN_PIECES))
+            Pieces::of_texts(pieces.sample(random, TWIN_PIECES))
         }
     })
 }

@@ -1,5 +1,6 @@
 //! What a model starts from: its shape, its vocabularies and any pretrained weights.
 
+use super::fetch::channels;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
@@ -10,13 +11,11 @@ use super::language::Corpus;
 use super::{Example, fetch_encoder};
 use crate::invalid;
 use crate::model::{
-    Bundle, Channel, ChannelConfig, Config, Granularity, Layout, Reading, Tokenizer, Tokenizers,
+    Bundle, Channel, ChannelConfig, Config, Granularity, Layout, Pieces, Tokenizer, Tokenizers,
     encoder_config,
 };
 use crate::nn::{Device, EncoderConfig, Tensor, Tensors};
-use crate::settings::{
-    Architecture, Channels, Embedding, ModelSettings, OodScore, Pooling, Preset,
-};
+use crate::settings::{Architecture, Embedding, ModelSettings, OodScore, Pooling, Preset};
 
 pub struct Start {
     pub config: Config,
@@ -46,14 +45,6 @@ pub(super) fn judges_pieces_alone(settings: &ModelSettings) -> bool {
         && settings.pooling != Some(Pooling::Mean)
 }
 
-pub(super) fn channels(settings: &ModelSettings) -> &'static [Channel] {
-    match (settings.architecture, settings.channels) {
-        (Architecture::Wadbert, Channels::Both) => &[Channel::Url, Channel::Payload],
-        (Architecture::Wadbert, Channels::Url) => &[Channel::Url],
-        _ => &[Channel::Payload],
-    }
-}
-
 impl Start {
     pub fn from_bundle(bundle: &Bundle) -> Self {
         let model = &bundle.model;
@@ -69,7 +60,7 @@ impl Start {
     }
 
     /// A vocabulary is learned from `readings`, unless an encoder brings its own.
-    pub fn new(settings: &ModelSettings, layout: Layout, readings: &[&Reading]) -> Result<Self> {
+    pub fn new(settings: &ModelSettings, layout: Layout, readings: &[&Pieces]) -> Result<Self> {
         let is_wadbert = settings.architecture == Architecture::Wadbert;
         ensure!(
             is_wadbert || settings.url_encoder.is_none(),
@@ -182,7 +173,7 @@ fn config(
 fn learn_tokenizer(
     settings: &ModelSettings,
     channel: Channel,
-    readings: &[&Reading],
+    readings: &[&Pieces],
 ) -> Result<Tokenizer> {
     let size = match (settings.preset, channel) {
         (Preset::Small, Channel::Payload) if settings.architecture == Architecture::Wadbert => {
@@ -207,7 +198,7 @@ fn learn_tokenizer(
     }
 }
 
-fn texts<'a>(readings: impl Iterator<Item = &'a Reading>, channel: Channel) -> Vec<&'a str> {
+fn texts<'a>(readings: impl Iterator<Item = &'a Pieces>, channel: Channel) -> Vec<&'a str> {
     let pieces = readings.flat_map(|reading| reading.pieces(channel));
     pieces.map(|piece| piece.text.as_str()).collect()
 }

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use super::{Example, Objective};
 use crate::dataset::Record;
 use crate::eval::{self, threshold::EVEN_ODDS};
-use crate::model::{Metrics, Model, Reading};
-use crate::nn::{Choice, Mix, Pass, Random, Tensor};
+use crate::model::{Metrics, Model, Pieces};
+use crate::nn::{Random, SoftmaxTarget, SparseRows, Tape, Tensor};
 use crate::plant::Scrambler;
 use crate::progress::Progress;
 use crate::settings::Pooling;
@@ -53,12 +53,12 @@ impl Objective for Supervised<'_> {
         self.examples.len()
     }
 
-    fn choices(
+    fn losses(
         &self,
-        pass: &mut Pass,
+        tape: &mut Tape,
         rows: &[usize],
         random: &mut Random,
-    ) -> Result<(Tensor, Vec<Choice>)> {
+    ) -> Result<(Tensor, Vec<SoftmaxTarget>)> {
         let examples = rows.iter().map(|&row| &self.examples[row]);
         let readings = examples.clone().map(|example| match &self.scrambler {
             Some(scrambler) => Cow::Owned(
@@ -68,13 +68,13 @@ impl Objective for Supervised<'_> {
             ),
             None => Cow::Borrowed(&example.reading),
         });
-        let readings: Vec<Cow<Reading>> = readings.collect();
+        let readings: Vec<Cow<Pieces>> = readings.collect();
         let targets = examples.zip(&readings).map(|(example, reading)| Target {
             reading,
             probability: example.target,
-            culprits: &example.culprits,
+            attack_parts: &example.attack_parts,
         });
-        choices(self.model, pass, &targets.collect::<Vec<_>>())
+        losses(self.model, tape, &targets.collect::<Vec<_>>())
     }
 
     fn validate(&self) -> Result<Option<Metrics>> {
@@ -84,24 +84,24 @@ impl Objective for Supervised<'_> {
 
 /// Some pieces, and the probability of an attack that the model should give them.
 pub struct Target<'a> {
-    pub reading: &'a Reading,
+    pub reading: &'a Pieces,
     pub probability: f32,
     /// The parts that hold the attack. Without any, each may.
-    pub culprits: &'a [usize],
+    pub attack_parts: &'a [usize],
 }
 
 /// The multiple-instance loss: each target chooses between "benign", whose logit is zero, and its
-/// votes for an attack. Under max pooling each piece has a vote, so a label teaches which is guilty.
-pub fn choices(
+/// logits for an attack. Under max pooling each piece has a logit, so a label teaches which is guilty.
+pub fn losses(
     model: &Model,
-    pass: &mut Pass,
+    tape: &mut Tape,
     targets: &[Target],
-) -> Result<(Tensor, Vec<Choice>)> {
+) -> Result<(Tensor, Vec<SoftmaxTarget>)> {
     let readings: Vec<_> = targets.iter().map(|target| target.reading).collect();
-    let votes = model.forward(pass, &readings)?;
-    let (mut options, mut choices) = (Mix::default(), Vec::new());
+    let output = model.forward(tape, &readings)?;
+    let (mut options, mut losses) = (SparseRows::default(), Vec::new());
     for (row, target) in targets.iter().enumerate() {
-        let votes: Vec<usize> = votes.rows(row).flatten().collect();
+        let logits: Vec<usize> = output.rows(row).flatten().collect();
         for (malicious, share) in [
             (false, 1.0 - target.probability),
             (true, target.probability),
@@ -111,14 +111,14 @@ pub fn choices(
             }
             let benign = options.rows();
             options.push([]);
-            let guilty = push_votes(model, &mut options, target, &votes);
+            let guilty = push_logits(model, &mut options, target, &logits);
             let right = if malicious {
                 benign + 1..benign + 1 + guilty
             } else {
                 benign..benign + 1
             };
             if !right.is_empty() {
-                choices.push(Choice {
+                losses.push(SoftmaxTarget {
                     options: benign..options.rows(),
                     right,
                     weight: share / targets.len() as f32,
@@ -126,26 +126,31 @@ pub fn choices(
             }
         }
     }
-    Ok((pass.mix(&votes.logits, options)?, choices))
+    Ok((tape.mix(&output.logits, options)?, losses))
 }
 
 /// Adds a target's options for an attack. Returns how many of the first may be the right one.
-fn push_votes(model: &Model, options: &mut Mix, target: &Target, votes: &[usize]) -> usize {
+fn push_logits(
+    model: &Model,
+    options: &mut SparseRows,
+    target: &Target,
+    logits: &[usize],
+) -> usize {
     if model.config.pooling() == Pooling::Mean {
-        options.push(votes.iter().map(|&vote| (vote, 1.0)));
+        options.push(logits.iter().map(|&logit| (logit, 1.0)));
         return 1;
     }
     let pieces = model
         .channels()
         .flat_map(|channel| target.reading.pieces(channel));
-    let (guilty, others): (Vec<_>, Vec<_>) = pieces.zip(votes).partition(|(piece, _)| {
+    let (guilty, others): (Vec<_>, Vec<_>) = pieces.zip(logits).partition(|(piece, _)| {
         target
-            .culprits
+            .attack_parts
             .iter()
             .any(|part| piece.parts.contains(part))
     });
-    for &(_, &vote) in guilty.iter().chain(&others) {
-        options.push([(vote, 1.0)]);
+    for &(_, &logit) in guilty.iter().chain(&others) {
+        options.push([(logit, 1.0)]);
     }
     if guilty.is_empty() {
         others.len()

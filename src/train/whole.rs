@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::start::{self, Start};
-use super::{Example, Fitted, Lesson, Recipe, Run, Supervised, examples};
+use super::{Example, Fitted, Lesson, Recipe, Supervised, Trainer, examples};
 use crate::dataset::Record;
 use crate::model::{Config, Model};
 use crate::nn::Tensors;
@@ -13,7 +13,7 @@ use crate::settings::{Architecture, OodScore, Pooling};
 /// How often a case is shown in an epoch.
 const CASE_COPIES: usize = 8;
 
-pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
+pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
     let &Lesson {
         records,
         settings,
@@ -68,32 +68,32 @@ pub fn fit(lesson: &Lesson, run: &mut Run) -> Result<Fitted> {
     }
 
     let recipe = Recipe::new(settings.preset, start.pretrained_width, training);
-    let load = |run: &Run, given: Tensors| {
+    let load = |trainer: &Trainer, given: Tensors| {
         Model::load(
             start.config.clone(),
             start.tokenizers.clone(),
-            run.weights(given),
+            trainer.weights(given),
         )
     };
     let mut given = start.weights.clone();
     if let Config::Roberta { encoder } | Config::Ood { encoder, .. } = &start.config {
         let corpus = start.normal_corpus(*encoder, &examples)?;
-        let mut language = corpus.train_language_model(run, given, recipe)?;
+        let mut language = corpus.train_language_model(trainer, given, recipe)?;
         if let Config::Ood { score, .. } = start.config {
             if score == OodScore::MaxSoftmax {
-                language = corpus.train_discriminator(run, language.0, recipe)?;
+                language = corpus.train_discriminator(trainer, language.0, recipe)?;
             }
-            return Ok((load(run, language.0)?, language.1, start.inputs));
+            return Ok((load(trainer, language.0)?, language.1, start.inputs));
         }
         given = language.0;
     }
-    let model = load(run, given)?;
+    let model = load(trainer, given)?;
     let objective = Supervised::new(&model, &examples, lesson.validation);
     let objective = if recipe.follows_paper {
         objective
     } else {
         objective.with_noise()
     };
-    let epochs = run.fit("training", &model.weights, recipe, &objective)?;
+    let epochs = trainer.fit("training", &model.weights, recipe, &objective)?;
     Ok((model, epochs, start.inputs))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parapet::store::{Location, artifact};
+use parapet::store::{StorePath, artifact};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -31,7 +31,7 @@ fn published_models(space: &Space) -> usize {
 }
 
 fn corrupt(resource: &Value, file: &str) {
-    let location = Location::open(text(&resource["status"]["artifact"]["url"])).unwrap();
+    let location = StorePath::open(text(&resource["status"]["artifact"]["url"])).unwrap();
     let file = artifact::content_folder(&location, &digest(resource)).join(file);
     RUNTIME.block_on(file.write("rot".into())).unwrap();
 }

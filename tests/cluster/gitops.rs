@@ -1,6 +1,6 @@
 //! Declared state in, the right model out.
 
-use parapet::store::Location;
+use parapet::store::StorePath;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -46,7 +46,7 @@ fn four_resources_in_any_order_give_a_detector_and_a_rebuilt_cluster_retrains_no
     }
     let report = space.get(TRAININGS, "shop")["status"]["summary"]["report"].take();
     let report = RUNTIME
-        .block_on(Location::open(text(&report)).unwrap().read())
+        .block_on(StorePath::open(text(&report)).unwrap().read())
         .unwrap();
     assert!(report.to_ascii_lowercase().starts_with(b"<!doctype html>"));
     let table = space

@@ -8,7 +8,7 @@ use parapet::dataset::{self, Record};
 use parapet::model::{Bundle, Model};
 use parapet::nn::{Device, Weights};
 use parapet::progress::Progress;
-use parapet::store::{self, Files, Location, artifact};
+use parapet::store::{self, Files, StorePath, artifact};
 use parapet::train::{Checkpoint, Checkpoints, train};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ const MODEL: &str = "store/models/b2a92b233cb99c9cc2ec87fad31291c2";
 const CHECKPOINT: &str = "store/work/b2a92b233cb99c9cc2ec87fad31291c2/checkpoint";
 
 fn files(name: &str) -> Files {
-    let location = Location::open(&format!("{PIPELINE}/{name}")).unwrap();
+    let location = StorePath::open(&format!("{PIPELINE}/{name}")).unwrap();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(artifact::read(&location)).unwrap().files
 }

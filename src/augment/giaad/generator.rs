@@ -10,7 +10,7 @@ use super::STRATEGY;
 use super::sentence::{Entity, Sentence, shape};
 use crate::dataset::Record;
 use crate::model::{Classifier, LanguageModel, Sequences, Token, Tokenizer};
-use crate::nn::{Device, EncoderConfig, Pass, Random, Tensors, Weights};
+use crate::nn::{Device, EncoderConfig, Random, Tape, Tensors, Weights};
 
 /// Candidates beyond those wanted, since the discriminator rejects some.
 const SPARE_CANDIDATES: usize = 2;
@@ -98,7 +98,7 @@ impl Generator {
             .collect();
         let corrupted: Vec<f32> = self
             .discriminator
-            .forward(&mut Pass::inference(), &Sequences::new(&sequences))?
+            .forward(&mut Tape::inference(), &Sequences::new(&sequences))?
             .flatten_all()?
             .to_vec1()?;
         let mut generated: Vec<Vec<Record>> = vec![Vec::new(); orders.len()];
@@ -222,7 +222,7 @@ impl Generator {
             .unzip();
         let logits: Vec<Vec<f32>> = self
             .language
-            .predict(&mut Pass::inference(), &Sequences::new(&masked), &positions)?
+            .predict(&mut Tape::inference(), &Sequences::new(&masked), &positions)?
             .to_vec2()?;
         let mut randoms: Vec<Random> = orders.iter().map(|order| order.random.clone()).collect();
         for (candidate, logits) in candidates.iter_mut().zip(logits) {

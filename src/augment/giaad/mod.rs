@@ -28,7 +28,7 @@ use crate::request::{Location, Request, Slot};
 use crate::settings::{AugmentationSettings, Preset, TrainingSettings};
 use crate::store::Files;
 use crate::train::language::Corpus;
-use crate::train::{Recipe, Run, fetch_encoder};
+use crate::train::{Recipe, Trainer, fetch_encoder};
 
 pub const STRATEGY: &str = "giaad";
 
@@ -122,7 +122,7 @@ impl Giaad {
         };
 
         let corpus = Corpus::new(config, tokenizer.clone(), &texts)?;
-        let mut run = Run::new(settings.seed, device, progress, None)?;
+        let mut run = Trainer::new(settings.seed, device, progress, None)?;
         let (language, _) = corpus.train_language_model(&mut run, given, recipe)?;
         let (discriminator, _) = corpus.train_discriminator(&mut run, language.clone(), recipe)?;
         let mut weights = Tensors::default();

@@ -1,5 +1,6 @@
 //! The text logs of web servers and load balancers.
 
+use super::pattern::{QUOTED, compile};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -8,13 +9,10 @@ use serde_json::{Map, Value};
 
 use super::Row;
 use super::columns::{Columns, Layout};
-use super::names::Field;
+use super::names::Column;
 use super::raw_http::request_line;
 use crate::dataset::Record;
 use crate::request::bytes_as_text;
-
-/// Text in which quotes are escaped.
-pub const QUOTED: &str = r#"(?:[^"\\]|\\.)*"#;
 
 /// A pattern whose groups are named like columns.
 pub struct TextFormat {
@@ -47,13 +45,6 @@ static ANY: LazyLock<TextFormat> = LazyLock::new(|| {
         r#""(?<request>[A-Z]+ {QUOTED} HTTP/[\d.]+)"(?: (?<status>\d{{3}})\b)?(?:[^"]*"(?<referer>-|https?:{QUOTED})" "(?<agent>{QUOTED})")?"#
     ))
 });
-
-pub fn compile(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern)
-        .unicode(false)
-        .build()
-        .expect("the pattern is valid")
-}
 
 /// Nothing for a line in none of the known formats.
 pub fn read_known(line: &[u8]) -> Option<Row> {
@@ -92,7 +83,7 @@ impl TextFormat {
             .context("the log format is too long")?;
         let format = Self::new(pattern, &names, columns);
         ensure!(
-            format.layout.has(&Field::Url),
+            format.layout.has(&Column::Url),
             "the log format has no $request, $request_uri, $uri, %r or %U"
         );
         Ok(format)

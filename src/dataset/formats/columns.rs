@@ -13,7 +13,7 @@ use serde::de::IntoDeserializer;
 use serde::de::value::{Error, StrDeserializer};
 use serde_json::Value;
 
-use super::names::{self, Field, is_method, squashed};
+use super::names::{self, Column, is_method, squashed};
 use super::raw_http::request_line;
 use super::time;
 use crate::dataset::record::{any_label, http_status};
@@ -30,34 +30,34 @@ pub struct Misread(pub String);
 /// Finds the fields among the names of columns.
 #[derive(Clone, Default)]
 pub struct Columns {
-    given: Vec<(Field, String)>,
+    given: Vec<(Column, String)>,
 }
 
 #[derive(Default)]
 pub struct Layout {
     /// For each column that is read, its index and field, the preferred ones first.
-    fields: Vec<(usize, Field)>,
+    fields: Vec<(usize, Column)>,
     /// The other columns, each with the part of a request that its name hints at.
-    unknown: Vec<(usize, String, Option<Field>)>,
+    unknown: Vec<(usize, String, Option<Column>)>,
 }
 
 impl Columns {
     pub fn new(mapping: &[ColumnMapping]) -> Result<Self> {
         let given = mapping.iter().map(|ColumnMapping { field, column }| {
             let field = match field.as_str() {
-                "method" => Field::Method,
-                "url" => Field::Url,
-                "query" => Field::Query,
-                "body" => Field::Body,
-                "headers" => Field::Headers,
-                "label" => Field::Label,
-                "attack" => Field::Attack,
-                "status" => Field::Status,
-                "time" => Field::Time,
-                "client" => Field::Client,
-                "ignore" => Field::Ignored,
+                "method" => Column::Method,
+                "url" => Column::Url,
+                "query" => Column::Query,
+                "body" => Column::Body,
+                "headers" => Column::Headers,
+                "label" => Column::Label,
+                "attack" => Column::Attack,
+                "status" => Column::Status,
+                "time" => Column::Time,
+                "client" => Column::Client,
+                "ignore" => Column::Ignored,
                 other => match other.strip_prefix("header:") {
-                    Some(name) => Field::Header(name.to_owned().into()),
+                    Some(name) => Column::Header(name.to_owned().into()),
                     None => bail!(
                         "a column cannot be mapped to `{other}`; use method, url, query, body, headers, label, attack, \
                          status, time, client, header:NAME or ignore"
@@ -85,9 +85,9 @@ impl Columns {
     pub fn layout(&self, names: &[String]) -> Layout {
         let (mut ranked, mut unknown) = (Vec::new(), Vec::new());
         for (index, name) in names.iter().enumerate() {
-            match self.field_of(name) {
+            match self.column_of(name) {
                 Some((rank, field)) => ranked.push((rank, index, field)),
-                None if names::field_of(name).is_some() => {}
+                None if names::column_of(name).is_some() => {}
                 None => unknown.push((
                     index,
                     name.trim_start_matches('.').into(),
@@ -105,7 +105,7 @@ impl Columns {
         }
     }
 
-    pub fn field_of(&self, name: &str) -> Option<(usize, Field)> {
+    pub fn column_of(&self, name: &str) -> Option<(usize, Column)> {
         let short = squashed(name);
         if let Some((field, _)) = self
             .given
@@ -115,8 +115,8 @@ impl Columns {
             return Some((0, field.clone()));
         }
         let (rank, field) = match name.strip_prefix("header:") {
-            Some(header) => (0, Field::Header(header.to_owned().into())),
-            None => names::field_of(name)?,
+            Some(header) => (0, Column::Header(header.to_owned().into())),
+            None => names::column_of(name)?,
         };
         self.given
             .iter()
@@ -127,14 +127,14 @@ impl Columns {
 
 impl Layout {
     /// The columns of a field, the preferred one first.
-    pub fn columns_of(&self, wanted: &Field) -> impl Iterator<Item = usize> {
+    pub fn columns_of(&self, wanted: &Column) -> impl Iterator<Item = usize> {
         self.fields
             .iter()
             .filter(move |(_, field)| field == wanted)
             .map(|&(index, _)| index)
     }
 
-    pub fn has(&self, field: &Field) -> bool {
+    pub fn has(&self, field: &Column) -> bool {
         self.columns_of(field).next().is_some()
     }
 
@@ -142,7 +142,7 @@ impl Layout {
     pub fn has_header(&self) -> bool {
         self.fields
             .iter()
-            .any(|(_, field)| matches!(field, Field::Header(_)))
+            .any(|(_, field)| matches!(field, Column::Header(_)))
     }
 
     pub fn record<'a>(&self, cell: impl Fn(usize) -> Option<Cow<'a, str>>) -> Result<Record> {
@@ -153,22 +153,24 @@ impl Layout {
             let (value, request) = (text.trim(), &mut record.request);
             match field {
                 _ if matches!(value, "" | "-") => {}
-                Field::Method if request.method.is_empty() => request.method = value.into(),
-                Field::Url if request.url.is_empty() => set_target(request, value),
-                Field::Query if query.is_none() => query = Some(query_of(value)),
-                Field::Body if request.body.is_empty() => request.body = text.to_string(),
-                Field::Headers => request.headers.extend(headers(value)?),
-                Field::Header(name) if request.header(name).is_none() => {
+                Column::Method if request.method.is_empty() => request.method = value.into(),
+                Column::Url if request.url.is_empty() => set_target(request, value),
+                Column::Query if query.is_none() => query = Some(query_of(value)),
+                Column::Body if request.body.is_empty() => request.body = text.to_string(),
+                Column::Headers => request.headers.extend(headers(value)?),
+                Column::Header(name) if request.header(name).is_none() => {
                     request.headers.push((name.to_string(), value.into()));
                 }
-                Field::Label if record.label.is_none() => record.label = any_label(word(value))?,
-                Field::Attack if record.attack.is_none() => record.attack = Some(value.into()),
-                Field::Culprit => record.culprit = Some(value.into()),
-                Field::Status if record.status.is_none() => record.status = http_status(value),
-                Field::Time if record.seen.time.is_none() => record.seen.time = time::parse(value),
-                Field::Client if record.seen.client.is_none() => record.seen.set_client(value),
-                Field::Split => record.split = Split::deserialize(word(&value.to_lowercase())).ok(),
-                Field::Class(class) if any_label(word(value))? == Some(Label::Malicious) => {
+                Column::Label if record.label.is_none() => record.label = any_label(word(value))?,
+                Column::Attack if record.attack.is_none() => record.attack = Some(value.into()),
+                Column::AttackField => record.attack_field = Some(value.into()),
+                Column::Status if record.status.is_none() => record.status = http_status(value),
+                Column::Time if record.seen.time.is_none() => record.seen.time = time::parse(value),
+                Column::Client if record.seen.client.is_none() => record.seen.set_client(value),
+                Column::Split => {
+                    record.split = Split::deserialize(word(&value.to_lowercase())).ok();
+                }
+                Column::Class(class) if any_label(word(value))? == Some(Label::Malicious) => {
                     if class.eq_ignore_ascii_case("normal") {
                         record.label.get_or_insert(Label::Benign);
                     } else {
@@ -192,14 +194,7 @@ impl Layout {
             request.url = format!("{}?{query}", request.url);
         }
         self.check_nothing_is_lost(request, cell)?;
-        if request.method.is_empty() {
-            request.method = if request.body.is_empty() {
-                "GET"
-            } else {
-                "POST"
-            }
-            .into();
-        }
+        request.default_method();
         Ok(record)
     }
 
@@ -223,12 +218,12 @@ impl Layout {
                 || (text.starts_with(['{', '<']) && text.len() > "{}".len());
             let field = match hint {
                 _ if request.method.is_empty() && is_method(text) => "method",
-                Some(Field::Query)
+                Some(Column::Query)
                     if has_fields && !request.url.contains('?') && request.body.is_empty() =>
                 {
                     "query"
                 }
-                Some(Field::Body) if has_fields && may_have_body => "body",
+                Some(Column::Body) if has_fields && may_have_body => "body",
                 _ => continue,
             };
             let name = masked_name(name);
@@ -288,7 +283,7 @@ fn query_of(text: &str) -> String {
             .as_array()
             .map_or(std::slice::from_ref(values), Vec::as_slice)
         {
-            query.append_pair(name, &super::json::text_of(value));
+            query.append_pair(name, &text_of(value));
         }
     }
     query.finish()
@@ -343,4 +338,12 @@ pub fn without_pseudo_headers(
             _ => (!name.starts_with(':')).then_some((name, value)),
         });
     kept.collect()
+}
+
+pub fn text_of(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+        other => other.to_string().into(),
+    }
 }

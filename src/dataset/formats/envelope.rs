@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
-use super::access_log::compile;
+use super::pattern::compile;
 
 /// The line inside, and whether the next one of its stream continues it.
 pub struct Inner<'a> {

@@ -1,12 +1,13 @@
 //! HTTP archives, as browsers and intercepting proxies export them.
 
+use super::array;
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde::Deserialize;
 
 use super::columns::without_pseudo_headers;
-use super::{Input, Rows, json};
+use super::{Input, Rows};
 use crate::dataset::Record;
 use crate::dataset::record::http_status;
 use crate::request::{Request, boundary, bytes_as_text};
@@ -48,7 +49,7 @@ pub fn begins(start: &[u8]) -> bool {
 }
 
 pub fn read(input: Input, rows: &mut Rows) -> Result<()> {
-    json::for_each_entry(input, &["log", "entries"], rows, |number, entry, rows| {
+    array::for_each_entry(input, &["log", "entries"], rows, |number, entry, rows| {
         match Sent::deserialize(&entry["request"]) {
             // Browsers also list `data:` URLs and the like, which no server sees.
             Ok(sent) if !sent.url.starts_with(['h', 'w', '/']) => Ok(()),

@@ -1,26 +1,19 @@
-//! JSON: the native records, servers' JSON logs, and arrays of either, such as ATRDF's.
+//! JSON: the native records, and servers' JSON logs.
 
+use super::columns::text_of;
 use std::borrow::Cow;
-use std::fmt;
-use std::io::BufReader;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use regex::{Captures, Regex};
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::columns::{Columns, Layout, Misread};
-use super::line::LineReader;
-use super::names::{Field, MESSAGES, hinted};
-use super::{Input, Row, Rows};
-use crate::dataset::{Label, Record};
+use super::names::{Column, MESSAGES, hinted};
+use crate::dataset::Record;
 use crate::redact::without_quoted_input;
 use crate::request::bytes_as_text;
-
-/// How many of ATRDF's entries may pass without an attack tag before the file counts as unlabelled.
-const UNTAGGED_LIMIT: usize = 1000;
 
 /// Turns the objects of one file into records.
 pub struct Objects {
@@ -74,16 +67,16 @@ impl Objects {
         let has_text = |key| object[key].is_string();
         let is_ours =
             object["origin"].is_object() || object["case"].is_object() || has_text("verdict");
-        let has_more = layout.has(&Field::Query)
+        let has_more = layout.has(&Column::Query)
             || layout.has_header()
             || layout
-                .columns_of(&Field::Body)
+                .columns_of(&Column::Body)
                 .any(|index| self.names[index] != ".body")
             || has_text("headers")
             || object["headers"].is_array()
             || !(object["body"].is_null() || has_text("body"));
         let (url, cell) = (
-            layout.columns_of(&Field::Url).find(is_filled),
+            layout.columns_of(&Column::Url).find(is_filled),
             |index: usize| cells.get(index).cloned(),
         );
         if has_text("method")
@@ -105,7 +98,7 @@ impl Objects {
             }));
         }
         let has_method = layout
-            .columns_of(&Field::Method)
+            .columns_of(&Column::Method)
             .any(|index| is_filled(&index));
         let has_message = || {
             MESSAGES
@@ -113,7 +106,7 @@ impl Objects {
                 .any(|key| object.pointer(key).is_some_and(Value::is_string))
         };
         match url {
-            None if layout.has(&Field::Url) && layout.has(&Field::Method) && !has_method => {
+            None if layout.has(&Column::Url) && layout.has(&Column::Method) && !has_method => {
                 Entry::Empty
             }
             None if !has_method => Entry::Other,
@@ -143,7 +136,7 @@ fn flatten<'a>(
         let field = may_be_whole
             .then(|| {
                 columns
-                    .field_of(name)
+                    .column_of(name)
                     .map(|(_, field)| field)
                     .or_else(|| hinted(name))
             })
@@ -152,7 +145,7 @@ fn flatten<'a>(
             .keys()
             .any(|key| key.to_ascii_lowercase().ends_with("method") || key == "httpRequest");
         if is_container
-            || !matches!(field, Some(Field::Headers | Field::Query | Field::Body))
+            || !matches!(field, Some(Column::Headers | Column::Query | Column::Body))
             || name.ends_with("jsonPayload")
         {
             for (key, value) in fields {
@@ -163,14 +156,6 @@ fn flatten<'a>(
     }
     names.push(name.into());
     cells.push(text_of(value));
-}
-
-pub fn text_of(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::String(text) => text.into(),
-        Value::Null => "".into(),
-        other => other.to_string().into(),
-    }
 }
 
 /// Also takes nginx's `\x22`, which it writes without `escape=json`.
@@ -203,115 +188,4 @@ fn describe(error: &serde_json::Error) -> anyhow::Error {
         .rsplit_once(" at line ")
         .map_or(&*message, |(cause, _)| cause);
     anyhow!("{cause} at column {}", error.column())
-}
-
-/// ATRDF tags its attacks and leaves the other entries bare. Those are benign only in a file that
-/// has tags at all, so they wait for the first.
-pub fn read_array(input: Input, mut reader: LineReader, rows: &mut Rows) -> Result<()> {
-    let (mut is_tagged, mut waiting) = (false, Vec::new());
-    let release = |waiting: &mut Vec<(u64, Row)>, is_tagged: bool, rows: &mut Rows| {
-        waiting.drain(..).try_for_each(|(number, mut row)| {
-            if let (Ok(Some(record)), true) = (&mut row, is_tagged) {
-                let label = if record.attack.is_some() {
-                    Label::Malicious
-                } else {
-                    Label::Benign
-                };
-                record.label.get_or_insert(label);
-            }
-            rows.take(number, row)
-        })
-    };
-    for_each_entry(input, &[], rows, |number, entry, rows| {
-        is_tagged |= entry["request"]["Attack_Tag"].is_string();
-        waiting.extend(
-            reader
-                .read_entry(&entry)
-                .into_iter()
-                .map(|row| (number, row)),
-        );
-        if is_tagged || number > UNTAGGED_LIMIT as u64 {
-            release(&mut waiting, is_tagged, rows)?;
-        }
-        Ok(())
-    })?;
-    release(&mut waiting, is_tagged, rows)
-}
-
-/// Hands over each item of the array under `keys`, holding only one at a time.
-pub fn for_each_entry(
-    input: Input,
-    keys: &[&str],
-    rows: &mut Rows,
-    mut visit: impl FnMut(u64, Value, &mut Rows) -> Result<()>,
-) -> Result<()> {
-    rows.at.unit = "entry";
-    let (mut number, mut outcome) = (0, Ok(()));
-    let mut goes_on = |entry| {
-        number += 1;
-        outcome = visit(number, entry, rows);
-        outcome.is_ok()
-    };
-    let mut document = serde_json::Deserializer::from_reader(BufReader::new(input));
-    let parsed = Entries {
-        keys,
-        goes_on: &mut goes_on,
-    }
-    .deserialize(&mut document);
-    outcome?;
-    parsed
-        .and_then(|()| document.end())
-        .map_err(|error| {
-            if error.is_io() {
-                std::io::Error::from(error).into()
-            } else {
-                anyhow!(without_quoted_input(&error))
-            }
-        })
-        .with_context(|| format!("reading {}", rows.at.file))
-}
-
-struct Entries<'a> {
-    keys: &'a [&'a str],
-    goes_on: &'a mut dyn FnMut(Value) -> bool,
-}
-
-impl<'de> DeserializeSeed<'de> for Entries<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a list of requests")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            match self.keys {
-                [first, keys @ ..] if *first == key => {
-                    map.next_value_seed(Entries {
-                        keys,
-                        goes_on: self.goes_on,
-                    })?;
-                }
-                _ => drop(map.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(entry) = entries.next_element()? {
-            if !(self.goes_on)(entry) {
-                return Err(A::Error::custom("stopped"));
-            }
-        }
-        Ok(())
-    }
 }

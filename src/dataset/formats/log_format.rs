@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::access_log::QUOTED;
+use super::pattern::QUOTED;
 
 /// The pattern, and a column's name for each of its groups, the whole match included.
 pub fn translate(format: &str) -> (String, Vec<String>) {

@@ -1,6 +1,7 @@
 //! From the bytes of one file to its records. The content decides the format, not the name.
 
 mod access_log;
+mod array;
 mod columns;
 mod combined;
 mod envelope;
@@ -10,6 +11,7 @@ mod line;
 mod lines;
 mod log_format;
 mod names;
+mod pattern;
 mod raw_http;
 mod table;
 #[cfg(test)]
@@ -108,7 +110,7 @@ pub fn read(
         )),
         Format::Lines => rows.take_lines(input, |lines| reader.read_line(lines.current())),
         Format::RawHttp => rows.take_lines(input, |lines| vec![raw_http::read(lines).map(Some)]),
-        Format::JsonArray => json::read_array(input, reader, &mut rows),
+        Format::JsonArray => array::read_array(input, reader, &mut rows),
         Format::Har => har::read(input, &mut rows),
         Format::Table(header) => table::read_text(input, header, &columns, &mut rows),
         Format::Parquet => table::read_parquet(input, reader, &mut rows),
@@ -129,7 +131,7 @@ pub fn read(
 /// Whether text has a method, or a cell or a value that is a path or an address.
 fn mentions_a_request(text: &[u8]) -> bool {
     static MENTION: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-        access_log::compile(
+        pattern::compile(
             r#"(?m)\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)\b|(?:^|[,;\t|"])(?:https?://[^/\s]+)?/[\w/.-]*\?\w+="#,
         )
     });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Field {
+pub enum Column {
     Method,
     /// A target or a whole request line.
     Url,
@@ -14,7 +14,7 @@ pub enum Field {
     Header(Cow<'static, str>),
     Label,
     Attack,
-    Culprit,
+    AttackField,
     Split,
     Status,
     Time,
@@ -25,46 +25,46 @@ pub enum Field {
     Ignored,
 }
 
-const fn header(name: &'static str) -> Field {
-    Field::Header(Cow::Borrowed(name))
+const fn header(name: &'static str) -> Column {
+    Column::Header(Cow::Borrowed(name))
 }
 
 /// In lower case, without punctuation or a prefix such as `request_`. Where a row has several for
 /// one field the earliest counts, so what the client sent comes before what a proxy made of it.
-const USUAL: &[(Field, &str)] = &[
-    (Field::Method, "method verb"),
+const USUAL: &[(Column, &str)] = &[
+    (Column::Method, "method verb"),
     (
-        Field::Url,
+        Column::Url,
         "request requestline line originalrequesturiwithargs xenvoyoriginpath xenvoyoriginalpath requesturi originaluri \
          originalurl urloriginal target url fullurl urlfull uri uristem urlpath uripath path",
     ),
     (
-        Field::Query,
+        Column::Query,
         "query querystring uriquery urlquery args queryparams querystringparameters qs",
     ),
     (
-        Field::Body,
+        Column::Body,
         "body bodycontent postdata postbody content payload",
     ),
-    (Field::Headers, "headers"),
+    (Column::Headers, "headers"),
     (
-        Field::Label,
+        Column::Label,
         "label classification class malicious ismalicious isattack anomalous",
     ),
-    (Field::Attack, "attack attacktype attacktag"),
-    (Field::Culprit, "culprit"),
-    (Field::Split, "split"),
+    (Column::Attack, "attack attacktype attacktag"),
+    (Column::AttackField, "culprit"),
+    (Column::Split, "split"),
     (
-        Field::Status,
+        Column::Status,
         "status statuscode responsecode responsestatus responsestatuscode responsehttpstatuscode scstatus \
          edgeresponsestatus downstreamstatus elbstatuscode resstatuscode code",
     ),
     (
-        Field::Time,
+        Column::Time,
         "timestamp timeiso8601 starttime startutc edgestarttimestamp timelocal time ts datetime date msec timeunixnano",
     ),
     (
-        Field::Client,
+        Column::Client,
         "clientip clientaddress clientaddr remoteaddr remoteaddress remoteip downstreamremoteaddress sourceip ip remote idorigh",
     ),
     (header("User-Agent"), "useragent useragentoriginal agent ua"),
@@ -112,11 +112,11 @@ pub const MESSAGES: [&str; 11] = [
 ];
 
 /// The field of a name, after its rank among that field's names.
-pub fn field_of(name: &str) -> Option<(usize, Field)> {
+pub fn column_of(name: &str) -> Option<(usize, Column)> {
     if let Some((number, class)) = name.split_once(" - ")
         && number.trim().parse::<u16>().is_ok()
     {
-        return Some((0, Field::Class(class.trim().into())));
+        return Some((0, Column::Class(class.trim().into())));
     }
     let mut rest = name.trim_start_matches('.');
     loop {
@@ -148,15 +148,15 @@ pub fn field_of(name: &str) -> Option<(usize, Field)> {
 }
 
 /// The part of a request that a column with an unknown name may well hold.
-pub fn hinted(name: &str) -> Option<Field> {
+pub fn hinted(name: &str) -> Option<Column> {
     let name = squashed(name);
     let has = |words: &str| words.split(' ').any(|word| name.contains(word));
     if has("resp upstream backend bytes size length sent hash type") {
         None
     } else if has("query args param search") {
-        Some(Field::Query)
+        Some(Column::Query)
     } else {
-        has("body payload post form data").then_some(Field::Body)
+        has("body payload post form data").then_some(Column::Body)
     }
 }
 

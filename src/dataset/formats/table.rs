@@ -8,7 +8,7 @@ use parquet::file::reader::SerializedFileReader;
 
 use super::columns::Columns;
 use super::line::LineReader;
-use super::names::Field;
+use super::names::Column;
 use super::{Input, Rows};
 use crate::request::bytes_as_text;
 use crate::temporary::TemporaryFile;
@@ -32,11 +32,13 @@ impl Header {
             let names: Vec<_> = cells.iter().map(bytes_as_text).collect();
             // A name is no sentence and no JSON, so a line of a log is no header.
             let is_name = |name: &String| !name.contains(['"', '{', '}']);
-            (columns.layout(&names).has(&Field::Url) && names.iter().all(is_name)).then_some(Self {
-                lines_above,
-                delimiter,
-                names,
-            })
+            (columns.layout(&names).has(&Column::Url) && names.iter().all(is_name)).then_some(
+                Self {
+                    lines_above,
+                    delimiter,
+                    names,
+                },
+            )
         });
         headers.rev().max_by_key(|header| header.names.len())
     }

@@ -6,16 +6,16 @@ use anyhow::{Result, ensure};
 use percent_encoding::percent_decode;
 use regex::bytes::Regex;
 
-use super::access_log::compile;
 use super::columns::{Columns, Layout};
-use super::names::Field;
+use super::names::Column;
+use super::pattern::compile;
 use crate::dataset::Record;
 use crate::request::bytes_as_text;
 
 pub struct Fields {
     layout: Layout,
     /// What each cell holds.
-    cells: Vec<Option<Field>>,
+    cells: Vec<Option<Column>>,
     is_cloudfront: bool,
 }
 
@@ -31,7 +31,7 @@ impl Fields {
             layout: columns.layout(&names),
             cells: names
                 .iter()
-                .map(|name| Some(columns.field_of(name)?.1))
+                .map(|name| Some(columns.column_of(name)?.1))
                 .collect(),
             is_cloudfront: names.iter().any(|name| name.starts_with("x-edge-")),
         })
@@ -56,7 +56,7 @@ impl Fields {
         );
         self.layout.record(|index| {
             let (cell, field) = (cells[index], self.cells[index].as_ref());
-            let is_header = matches!(field, Some(Field::Header(name)) if name != "Referer");
+            let is_header = matches!(field, Some(Column::Header(name)) if name != "Referer");
             let text = match (self.is_cloudfront, is_header) {
                 (true, true) => bytes_as_text(&percent_decode(cell).collect::<Vec<_>>()),
                 // It escapes the client's own `%`.

@@ -128,16 +128,16 @@ fn attacked(request: &Request, random: &mut Random) -> Record {
         Location::Query | Location::Body => 8,
         _ => 1,
     });
-    let (request, culprit) = match chosen {
+    let (request, attack_field) = match chosen {
         Ok(slot) if slot.location != Location::Path => {
             (request.with_value(slot, &value), &*slot.name)
         }
-        Ok(slot) => (request.with_value(slot, &value), Record::PATH_CULPRIT),
+        Ok(slot) => (request.with_value(slot, &value), Record::ATTACK_IN_PATH),
         Err(_) => return attacked(&visit(random), random),
     };
     Record {
         attack: Some((*class).to_owned()),
-        culprit: Some(culprit.to_owned()),
+        attack_field: Some(attack_field.to_owned()),
         ..Record::labelled(request, Label::Malicious)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 
-use crate::store::{self, Artifact, Location, artifact};
+use crate::store::{self, Artifact, StorePath, artifact};
 
 /// Its name wherever a bundle's folder or URL may stand.
 pub const BUILTIN: &str = "builtin";
@@ -32,8 +32,8 @@ pub async fn read_bundle(name: &str, pinned: Option<&str>) -> store::Result<Arti
     match pinned {
         None if name == BUILTIN => Ok(builtin().clone()),
         Some(pinned) if name == BUILTIN => builtin().clone().pinned(name, pinned),
-        None => artifact::read(&Location::open(name)?).await,
-        Some(pinned) => artifact::read_pinned(&Location::open(name)?, pinned).await,
+        None => artifact::read(&StorePath::open(name)?).await,
+        Some(pinned) => artifact::read_pinned(&StorePath::open(name)?, pinned).await,
     }
 }
 
@@ -42,5 +42,5 @@ pub async fn bundle_digest(name: &str) -> store::Result<String> {
     if name == BUILTIN {
         return Ok(builtin().digest.clone());
     }
-    artifact::digest_at(&Location::open(name)?).await
+    artifact::digest_at(&StorePath::open(name)?).await
 }

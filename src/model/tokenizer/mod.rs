@@ -14,7 +14,7 @@ pub use wordpiece::Granularity;
 use wordpiece::WordPiece;
 
 use super::Channel;
-use super::reading::WINDOW;
+use super::pieces::WINDOW;
 use crate::nn::Spans;
 
 /// A piece must occur this often to enter a vocabulary, which keeps one-off values out of it.

@@ -145,9 +145,9 @@ fn backward(
         layout,
     };
     let gradient = View::new(&gradient, width);
-    let (mut of_queries, mut of_keys_values) =
+    let (mut grad_queries, mut grad_keys_values) =
         (vec![0.0; queries.len()], vec![0.0; keys_values.len()]);
-    let mut left = [&mut of_queries, &mut of_keys_values].map(Vec::as_mut_slice);
+    let mut left = [&mut grad_queries, &mut grad_keys_values].map(Vec::as_mut_slice);
     let pieces = layout.keys.groups(PIECE / 2).into_iter().map(|spans| {
         let (queries, keys) = (
             layout.queries.cover(&spans).len(),
@@ -159,12 +159,12 @@ fn backward(
             cut(&mut left[1], keys * 2 * width),
         )
     });
-    spread(pieces, |(spans, of_queries, of_keys_values)| {
-        differentiate(inputs, gradient, spans, of_queries, of_keys_values);
+    spread(pieces, |(spans, grad_queries, grad_keys_values)| {
+        differentiate(inputs, gradient, spans, grad_queries, grad_keys_values);
     });
     Ok(vec![
-        matrix(of_queries, width)?,
-        matrix(of_keys_values, 2 * width)?,
+        matrix(grad_queries, width)?,
+        matrix(grad_keys_values, 2 * width)?,
     ])
 }
 
@@ -173,8 +173,8 @@ fn differentiate(
     inputs: Inputs<'_>,
     gradient: View<'_>,
     spans: Range<usize>,
-    mut of_queries: &mut [f32],
-    mut of_keys_values: &mut [f32],
+    mut grad_queries: &mut [f32],
+    mut grad_keys_values: &mut [f32],
 ) {
     let Inputs {
         queries,
@@ -190,7 +190,7 @@ fn differentiate(
             gradient.rows(layout.queries.get(span)),
         );
         let keys_values = keys_values.rows(layout.keys.get(span));
-        let of_keys_values = cut(&mut of_keys_values, keys_values.rows * 2 * width);
+        let grad_keys_values = cut(&mut grad_keys_values, keys_values.rows * 2 * width);
         if queries.rows == 0 {
             continue;
         }
@@ -199,20 +199,20 @@ fn differentiate(
         by_values.transpose(keys_values.columns(width..2 * width));
         let padded = by_keys.padded;
         for rows in runs(queries.rows, QUERIES) {
-            let of_queries = cut(&mut of_queries, rows.len() * width);
+            let grad_queries = cut(&mut grad_queries, rows.len() * width);
             let (queries, gradient) = (queries.rows(rows.clone()), gradient.rows(rows));
             for head in runs(width, width / layout.heads) {
                 let probabilities = by_keys.probabilities(queries, head.clone(), keys.rows);
-                let of_values = &mut of_keys_values[width + head.start..];
+                let grad_values = &mut grad_keys_values[width + head.start..];
                 accumulate(
-                    of_values,
+                    grad_values,
                     2 * width,
                     probabilities.transposed(),
                     gradient.columns(head.clone()),
                 );
 
-                let of_scores = by_values.multiply(gradient, head.clone());
-                for (row, probabilities) in of_scores
+                let grad_scores = by_values.multiply(gradient, head.clone());
+                for (row, probabilities) in grad_scores
                     .chunks_exact_mut(padded)
                     .zip(by_keys.products.chunks_exact(padded))
                 {
@@ -221,17 +221,17 @@ fn differentiate(
                         *value = (*value - expected) * probability * scale;
                     }
                 }
-                let of_scores = View::new(of_scores, padded).columns(0..keys.rows);
+                let grad_scores = View::new(grad_scores, padded).columns(0..keys.rows);
                 accumulate(
-                    &mut of_queries[head.start..],
+                    &mut grad_queries[head.start..],
                     width,
-                    of_scores,
+                    grad_scores,
                     keys.columns(head.clone()),
                 );
                 accumulate(
-                    &mut of_keys_values[head.start..],
+                    &mut grad_keys_values[head.start..],
                     2 * width,
-                    of_scores.transposed(),
+                    grad_scores.transposed(),
                     queries.columns(head),
                 );
             }

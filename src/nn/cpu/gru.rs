@@ -2,13 +2,14 @@
 //!
 //! A group of sequences advances in step, longest first, so that each step is one matrix product.
 
+use super::product::column_sums;
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use multiversion::multiversion;
 
-use super::math::{add_scaled, column_sums, sigmoid, tanh};
+use super::math::{add_scaled, sigmoid, tanh};
 use super::product::{View, accumulate, multiply};
 use super::{Computed, Spans, Tensor, cut, floats, matrix, spread};
 
@@ -189,21 +190,21 @@ fn backward(
     let by_direction = |direction: usize| {
         let saved = View::new(&saved, 2 * SAVED * hidden)
             .columns(direction * SAVED * hidden..(direction + 1) * SAVED * hidden);
-        let (of_gates, previous) = (
+        let (grad_gates, previous) = (
             saved.columns(0..3 * hidden),
             saved.columns(4 * hidden..5 * hidden),
         );
         (
-            multiply(previous.transposed(), of_gates),
-            column_sums(of_gates),
+            multiply(previous.transposed(), grad_gates),
+            column_sums(grad_gates),
         )
     };
-    let (of_table, (forwards, backwards)) = rayon::join(
+    let (grad_table, (forwards, backwards)) = rayon::join(
         || table_gradient(alphabet, hidden, symbols, &saved),
         || rayon::join(|| by_direction(0), || by_direction(1)),
     );
     Ok(vec![
-        matrix(of_table, 6 * hidden)?,
+        matrix(grad_table, 6 * hidden)?,
         matrix([forwards.0, backwards.0].concat(), 3 * hidden)?,
         matrix([forwards.1, backwards.1].concat(), 3 * hidden)?,
     ])
@@ -217,12 +218,12 @@ fn scan_back(
     saved: &mut [f32],
 ) {
     let hidden = gradient.columns;
-    let mut of_gates = Vec::new();
+    let mut grad_gates = Vec::new();
     for (direction, transposed) in transposed.iter().enumerate() {
         let mut carried = vec![0.0; sequences.0.len() * hidden];
         for step in sequences.steps().rev() {
-            of_gates.clear();
-            for (position, of_state) in sequences
+            grad_gates.clear();
+            for (position, grad_state) in sequences
                 .positions(step, direction)
                 .zip(carried.chunks_exact_mut(hidden))
             {
@@ -231,24 +232,24 @@ fn scan_back(
                 let rest = &mut &mut *saved;
                 let [reset, update, recurrent, new, previous] =
                     std::array::from_fn(|_| cut(rest, hidden));
-                add_scaled(of_state, gradient.row(row), 1.0);
-                differentiate_gates(of_state, reset, update, recurrent, new, previous);
-                of_gates.extend_from_slice(&saved[..3 * hidden]);
+                add_scaled(grad_state, gradient.row(row), 1.0);
+                differentiate_gates(grad_state, reset, update, recurrent, new, previous);
+                grad_gates.extend_from_slice(&saved[..3 * hidden]);
             }
             accumulate(
                 &mut carried,
                 hidden,
-                View::new(&of_gates, 3 * hidden),
+                View::new(&grad_gates, 3 * hidden),
                 View::new(transposed, hidden),
             );
         }
     }
 }
 
-/// Replaces each gate with the gradient of its input, and `of_state` with what bypasses the gates.
+/// Replaces each gate with the gradient of its input, and `grad_state` with what bypasses the gates.
 #[inline(always)]
 fn differentiate_gates(
-    of_state: &mut [f32],
+    grad_state: &mut [f32],
     reset: &mut [f32],
     update: &mut [f32],
     recurrent: &mut [f32],
@@ -256,22 +257,23 @@ fn differentiate_gates(
     previous: &[f32],
 ) {
     let gates = reset.iter_mut().zip(update).zip(recurrent).zip(new);
-    for ((of_state, previous), (((reset, update), recurrent), new)) in
-        of_state.iter_mut().zip(previous).zip(gates)
+    for ((grad_state, previous), (((reset, update), recurrent), new)) in
+        grad_state.iter_mut().zip(previous).zip(gates)
     {
-        let of_new = *of_state * (1.0 - *update) * (1.0 - *new * *new);
-        let of_update = *of_state * (previous - *new) * *update * (1.0 - *update);
-        let of_reset = of_new * *recurrent * *reset * (1.0 - *reset);
-        *of_state *= *update;
-        (*reset, *update, *recurrent, *new) = (of_reset, of_update, of_new * *reset, of_new);
+        let grad_new = *grad_state * (1.0 - *update) * (1.0 - *new * *new);
+        let grad_update = *grad_state * (previous - *new) * *update * (1.0 - *update);
+        let grad_reset = grad_new * *recurrent * *reset * (1.0 - *reset);
+        *grad_state *= *update;
+        (*reset, *update, *recurrent, *new) =
+            (grad_reset, grad_update, grad_new * *reset, grad_new);
     }
 }
 
 #[multiversion(targets = "simd")]
 fn table_gradient(alphabet: usize, hidden: usize, symbols: &[u32], saved: &[f32]) -> Vec<f32> {
-    let mut of_table = vec![0.0; alphabet * 6 * hidden];
+    let mut grad_table = vec![0.0; alphabet * 6 * hidden];
     for (row, saved) in saved.chunks_exact(SAVED * hidden).enumerate() {
-        let target = &mut of_table[(2 * symbols[row / 2] as usize + row % 2) * 3 * hidden..];
+        let target = &mut grad_table[(2 * symbols[row / 2] as usize + row % 2) * 3 * hidden..];
         add_scaled(target, &saved[..2 * hidden], 1.0);
         add_scaled(
             &mut target[2 * hidden..],
@@ -279,5 +281,5 @@ fn table_gradient(alphabet: usize, hidden: usize, symbols: &[u32], saved: &[f32]
             1.0,
         );
     }
-    of_table
+    grad_table
 }

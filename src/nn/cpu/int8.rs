@@ -9,7 +9,7 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix
 use rten_tensor::NdTensorView;
 
 use super::math::{gelu, larger, reduce};
-use super::{Activation, Tensor, floats, matrix, spread};
+use super::{Activation, Packed, Tensor, floats, matrix, spread};
 
 type Library = GemmExecutor<u8, i8, i32>;
 
@@ -65,8 +65,10 @@ impl Int8 {
             sums,
         })
     }
+}
 
-    pub fn linear(&self, x: &Tensor, bias: &Tensor, activation: Activation) -> Result<Tensor> {
+impl Packed for Int8 {
+    fn linear(&self, x: &Tensor, bias: &Tensor, activation: Activation) -> Result<Tensor> {
         /// Rows whose bytes and sums stay in the cache from one stage to the next.
         const ROWS: usize = 192;
         let ((rows, inputs), outputs) = (x.dims2()?, self.scales.len());

@@ -1,8 +1,9 @@
 //! A matrix product with its bias and activation.
 
+use super::product::column_sums;
 use anyhow::{Result, ensure};
 
-use super::math::{column_sums, gelu};
+use super::math::gelu;
 use super::product::{FITS_CACHE, View, accumulate, accumulate_large, multiply};
 use super::{Activation, Computed, Tensor, WORTH_A_THREAD, cut, floats, matrix, runs, spread};
 
@@ -85,8 +86,8 @@ fn backward(
     );
     let (x, weight) = (View::new(&x, inputs), View::new(&weight, outputs));
 
-    let (of_x, of_weight, of_bias) = if inputs * outputs <= FITS_CACHE {
-        let ((of_x, of_bias), of_weight) = rayon::join(
+    let (grad_x, grad_weight, grad_bias) = if inputs * outputs <= FITS_CACHE {
+        let ((grad_x, grad_bias), grad_weight) = rayon::join(
             || {
                 (
                     multiply(gradient, View::new(&weight.transpose(), inputs)),
@@ -95,16 +96,17 @@ fn backward(
             },
             || multiply(x.transposed(), gradient),
         );
-        (of_x, of_weight, of_bias)
+        (grad_x, grad_weight, grad_bias)
     } else {
-        let (mut of_x, mut of_weight) = (vec![0.0; x.rows * inputs], vec![0.0; inputs * outputs]);
-        accumulate_large(&mut of_x, gradient, weight.transposed());
-        accumulate_large(&mut of_weight, x.transposed(), gradient);
-        (of_x, of_weight, column_sums(gradient))
+        let (mut grad_x, mut grad_weight) =
+            (vec![0.0; x.rows * inputs], vec![0.0; inputs * outputs]);
+        accumulate_large(&mut grad_x, gradient, weight.transposed());
+        accumulate_large(&mut grad_weight, x.transposed(), gradient);
+        (grad_x, grad_weight, column_sums(gradient))
     };
     Ok(vec![
-        matrix(of_x, inputs)?,
-        matrix(of_weight, outputs)?,
-        matrix(of_bias, outputs)?,
+        matrix(grad_x, inputs)?,
+        matrix(grad_weight, outputs)?,
+        matrix(grad_bias, outputs)?,
     ])
 }

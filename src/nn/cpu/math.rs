@@ -131,16 +131,6 @@ pub fn softmax(values: &mut [f32], scale: f32) -> (f32, f32) {
     (top * scale, total)
 }
 
-/// The sum of all rows.
-#[multiversion(targets = "simd")]
-pub fn column_sums(rows: super::product::View<'_>) -> Vec<f32> {
-    let mut sums = vec![0.0; rows.columns];
-    for row in 0..rows.rows {
-        add_scaled(&mut sums, rows.row(row), 1.0);
-    }
-    sums
-}
-
 #[multiversion(targets = "simd")]
 pub fn log_sum_exp(logits: &[f32]) -> f32 {
     let (top, total) = softmax(&mut logits.to_vec(), 1.0);

@@ -3,9 +3,9 @@
 use multiversion::multiversion;
 
 use super::math::add_scaled;
-use super::{Computed, Mix, Tensor, floats, matrix};
+use super::{Computed, SparseRows, Tensor, floats, matrix};
 
-pub fn forward(x: &Tensor, mix: Mix) -> Computed {
+pub fn forward(x: &Tensor, mix: SparseRows) -> Computed {
     let (rows, width) = x.dims2()?;
     let mixed = matrix(gather(&floats(x)?, width, &mix), width)?;
     Ok((
@@ -20,7 +20,7 @@ pub fn forward(x: &Tensor, mix: Mix) -> Computed {
 }
 
 #[multiversion(targets = "simd")]
-fn gather(x: &[f32], width: usize, mix: &Mix) -> Vec<f32> {
+fn gather(x: &[f32], width: usize, mix: &SparseRows) -> Vec<f32> {
     let mut mixed = vec![0.0; mix.rows() * width];
     for (row, target) in mixed.chunks_exact_mut(width).enumerate() {
         for (source, factor) in mix.terms(row) {
@@ -31,12 +31,12 @@ fn gather(x: &[f32], width: usize, mix: &Mix) -> Vec<f32> {
 }
 
 #[multiversion(targets = "simd")]
-fn scatter(gradient: &[f32], rows: usize, width: usize, mix: &Mix) -> Vec<f32> {
-    let mut of_x = vec![0.0; rows * width];
+fn scatter(gradient: &[f32], rows: usize, width: usize, mix: &SparseRows) -> Vec<f32> {
+    let mut grad_x = vec![0.0; rows * width];
     for (row, gradient) in gradient.chunks_exact(width).enumerate() {
         for (source, factor) in mix.terms(row) {
-            add_scaled(&mut of_x[source * width..][..width], gradient, factor);
+            add_scaled(&mut grad_x[source * width..][..width], gradient, factor);
         }
     }
-    of_x
+    grad_x
 }

@@ -24,14 +24,14 @@ use std::ops::{Deref, Range};
 
 use anyhow::{Result, bail, ensure};
 use candle_core::{CpuStorage, Storage};
-pub use int8::Int8;
+use int8::Int8;
 pub use math::log_sum_exp;
 use rayon::prelude::*;
 
 use super::kernels::{
-    Activation, Attention, Choice, Computed, Dropout, Kernels, Packed, Step, Update,
+    Activation, Attention, Computed, Dropout, Kernels, Packed, SoftmaxTarget, Step, Update,
 };
-use super::{Device, Mix, Spans, Tensor};
+use super::{Device, Spans, SparseRows, Tensor};
 
 pub struct Cpu;
 
@@ -40,12 +40,12 @@ impl Kernels for Cpu {
         linear::forward(inputs, activation, learn)
     }
 
-    fn pack(&self, weight: &Tensor) -> Result<Option<Packed>> {
+    fn pack(&self, weight: &Tensor) -> Result<Option<Box<dyn Packed>>> {
         // A small weight is already in the layout that the product reads, and quantising its
         // input would cost what the narrower arithmetic saves.
         let large = weight.elem_count() > product::FITS_CACHE;
         large
-            .then(|| Ok(Packed::Int8(Int8::new(weight)?)))
+            .then(|| Ok(Box::new(Int8::new(weight)?) as _))
             .transpose()
     }
 
@@ -61,7 +61,7 @@ impl Kernels for Cpu {
         gru::forward(inputs, symbols, spans, learn)
     }
 
-    fn mix(&self, x: &Tensor, mix: Mix) -> Computed {
+    fn mix(&self, x: &Tensor, mix: SparseRows) -> Computed {
         mix::forward(x, mix)
     }
 
@@ -75,8 +75,12 @@ impl Kernels for Cpu {
         Ok(Tensor::from_vec(sums, a.shape(), &Device::Cpu)?)
     }
 
-    fn choose(&self, logits: &Tensor, choices: &[Choice]) -> Result<(Tensor, Tensor)> {
-        loss::choose(logits, choices)
+    fn cross_entropy(
+        &self,
+        logits: &Tensor,
+        targets: &[SoftmaxTarget],
+    ) -> Result<(Tensor, Tensor)> {
+        loss::cross_entropy(logits, targets)
     }
 
     fn adamw(&self, updates: &[Update], step: Step) -> Result<()> {

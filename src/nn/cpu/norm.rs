@@ -117,11 +117,11 @@ fn backward(
     let (gradient, scale): (&[f32], &[f32]) = (&gradient, &scale);
     // The saved values turn into the gradient of the sum, and so of the residual.
     let Saved {
-        standardised: mut of_sum,
+        standardised: mut grad_sum,
         mut precisions,
     } = saved;
-    let mut of_x = vec![0.0; of_sum.len()];
-    let mut left = [&mut of_x, &mut of_sum, &mut precisions].map(Vec::as_mut_slice);
+    let mut grad_x = vec![0.0; grad_sum.len()];
+    let mut left = [&mut grad_x, &mut grad_sum, &mut precisions].map(Vec::as_mut_slice);
     let pieces = runs(rows, PIECE.div_ceil(width)).map(|rows| {
         let length = rows.len() * width;
         let saved = Saved {
@@ -130,18 +130,18 @@ fn backward(
         };
         (rows.start * width, cut(&mut left[0], length), saved)
     });
-    let partial_sums = spread(pieces, |(start, of_x, saved)| {
+    let partial_sums = spread(pieces, |(start, grad_x, saved)| {
         differentiate(
-            &gradient[start..][..of_x.len()],
+            &gradient[start..][..grad_x.len()],
             scale,
             (dropout, start),
             saved,
-            of_x,
+            grad_x,
         )
     });
-    let mut of_scale = super::math::column_sums(View::new(&partial_sums.concat(), 2 * width));
-    let of_shift = of_scale.split_off(width);
-    [of_x, of_scale, of_shift, of_sum]
+    let mut grad_scale = super::product::column_sums(View::new(&partial_sums.concat(), 2 * width));
+    let grad_shift = grad_scale.split_off(width);
+    [grad_x, grad_scale, grad_shift, grad_sum]
         .into_iter()
         .map(|values| matrix(values, width))
         .collect()
@@ -154,7 +154,7 @@ fn differentiate(
     scale: &[f32],
     dropout: (Dropout, usize),
     saved: Saved<&mut [f32]>,
-    of_x: &mut [f32],
+    grad_x: &mut [f32],
 ) -> Vec<f32> {
     let Saved {
         standardised,
@@ -162,16 +162,16 @@ fn differentiate(
     } = saved;
     let width = scale.len();
     let mut sums = vec![0.0; 2 * width];
-    let (of_scale, of_shift) = sums.split_at_mut(width);
+    let (grad_scale, grad_shift) = sums.split_at_mut(width);
     let mut scaled = vec![0.0; width];
     for ((gradient, row), precision) in gradient
         .chunks_exact(width)
         .zip(standardised.chunks_exact_mut(width))
         .zip(precisions)
     {
-        add_scaled(of_shift, gradient, 1.0);
-        for ((of_scale, gradient), value) in of_scale.iter_mut().zip(gradient).zip(row.iter()) {
-            *of_scale = gradient.mul_add(*value, *of_scale);
+        add_scaled(grad_shift, gradient, 1.0);
+        for ((grad_scale, gradient), value) in grad_scale.iter_mut().zip(gradient).zip(row.iter()) {
+            *grad_scale = gradient.mul_add(*value, *grad_scale);
         }
         for ((scaled, gradient), scale) in scaled.iter_mut().zip(gradient).zip(scale) {
             *scaled = gradient * scale;
@@ -184,7 +184,7 @@ fn differentiate(
             *value = *precision * value.mul_add(-along, scaled - mean);
         }
     }
-    of_x.copy_from_slice(standardised);
-    dropout.0.apply(of_x, dropout.1);
+    grad_x.copy_from_slice(standardised);
+    dropout.0.apply(grad_x, dropout.1);
     sums
 }

@@ -9,7 +9,7 @@ use multiversion::multiversion;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_tensor::NdTensorView;
 
-use super::math::LANES;
+use super::math::{LANES, add_scaled};
 use super::{WORTH_A_THREAD, cut, runs, spread};
 
 /// The most elements in a matrix that counts as small.
@@ -221,4 +221,14 @@ fn band<const ROWS: usize>(
         }
     }
     ROWS
+}
+
+/// The sum of all rows.
+#[multiversion(targets = "simd")]
+pub fn column_sums(rows: View<'_>) -> Vec<f32> {
+    let mut sums = vec![0.0; rows.columns];
+    for row in 0..rows.rows {
+        add_scaled(&mut sums, rows.row(row), 1.0);
+    }
+    sums
 }

@@ -1,17 +1,15 @@
-//! Launching our kernels on candle's tensors.
+//! What a kernel is launched with: its grid, and arguments that know their C types.
 
-use std::ffi::c_void;
+use anyhow::{Result, ensure};
+use candle_core::DType;
 
-use anyhow::{Context, Result, bail};
-use candle_core::cuda::cudarc::driver::{DevicePtr, result};
-use candle_core::cuda::{CudaDevice, CudaStorageSlice};
-use candle_core::{DType, Shape, Storage};
+use crate::nn::Tensor;
 
-use super::{Device, Tensor};
-
-const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
+/// The threads in a block, which `common.cuh` tells the compiler as `THREADS` and `MOST_THREADS`.
 const THREADS: usize = 256;
+pub const MOST_THREADS: usize = 1024;
 const WARP: usize = 32;
+const TILE_COLUMNS: usize = 16;
 
 /// How many threads a kernel runs on.
 #[derive(Clone, Copy)]
@@ -42,109 +40,68 @@ impl Grid {
     /// For a kernel that sums columns, in the tiles of `common.cuh`.
     pub fn columns(width: usize) -> Self {
         Self {
-            blocks: width.div_ceil(16),
-            threads: 16 * 64,
-            shared_floats: 0,
+            threads: MOST_THREADS,
+            ..Self::blocks(width.div_ceil(TILE_COLUMNS))
         }
     }
 }
 
-/// A kernel's parameter in the low bytes of a word. The driver reads as many as it needs.
-pub trait Argument {
-    fn word(&self) -> Result<u64>;
+#[derive(Clone)]
+pub enum Argument<'a> {
+    Int(i32),
+    Unsigned(u32),
+    Index(i64),
+    Float(f32),
+    Pointer(&'a Tensor),
+    Null,
+    /// A pointer to a list of structs, in which each of these takes eight bytes.
+    Table(Vec<Self>),
 }
 
-impl Argument for usize {
-    fn word(&self) -> Result<u64> {
-        Ok(*self as u64)
-    }
+pub fn int(value: usize) -> Result<Argument<'static>> {
+    Ok(Argument::Int(value.try_into()?))
 }
 
-impl Argument for u32 {
-    fn word(&self) -> Result<u64> {
-        Ok((*self).into())
-    }
+pub fn index(value: usize) -> Argument<'static> {
+    Argument::Index(value as i64)
 }
 
-impl Argument for f32 {
-    fn word(&self) -> Result<u64> {
-        self.to_bits().word()
-    }
+/// A `float *` to this many numbers, or a null pointer.
+pub fn f32s<'a>(tensor: impl Into<Option<&'a Tensor>>, count: usize) -> Result<Argument<'a>> {
+    tensor.into().map_or(Ok(Argument::Null), |tensor| {
+        pointer(tensor, DType::F32, count)
+    })
 }
 
-impl Argument for Option<&Tensor> {
-    fn word(&self) -> Result<u64> {
-        self.map_or(Ok(0), Tensor::word)
-    }
+pub fn bf16s(tensor: &Tensor, count: usize) -> Result<Argument<'_>> {
+    pointer(tensor, DType::BF16, count)
 }
 
-impl Argument for Tensor {
-    /// The address of its first element. Memory is freed in stream order, so the address stays
-    /// good for a kernel that is launched while the tensor lives.
-    fn word(&self) -> Result<u64> {
-        let (storage, layout) = self.storage_and_layout();
-        let (Storage::Cuda(storage), true) = (&*storage, layout.is_contiguous()) else {
-            bail!("expected contiguous values on the GPU")
-        };
-        let base = match &storage.slice {
-            CudaStorageSlice::F32(slice) => slice.device_ptr(slice.stream()).0,
-            CudaStorageSlice::BF16(slice) => slice.device_ptr(slice.stream()).0,
-            CudaStorageSlice::U32(slice) => slice.device_ptr(slice.stream()).0,
-            CudaStorageSlice::I64(slice) => slice.device_ptr(slice.stream()).0,
-            _ => bail!("no kernel takes {:?}", self.dtype()),
-        };
-        Ok(base + (layout.start_offset() * self.dtype().size_in_bytes()) as u64)
-    }
+pub fn u32s(tensor: &Tensor, count: usize) -> Result<Argument<'_>> {
+    pointer(tensor, DType::U32, count)
 }
 
-/// Queues a kernel. The arguments must be those that it declares, with tensors of the sizes that
-/// it expects, and it may write to them.
-pub fn launch(
-    device: &Device,
-    name: &'static str,
-    grid: Grid,
-    arguments: &[&dyn Argument],
-) -> Result<()> {
-    if grid.blocks == 0 {
-        return Ok(());
-    }
-    let gpu: &CudaDevice = device.as_cuda_device()?;
-    let stream = gpu.cuda_stream();
-    stream.context().bind_to_thread()?;
-    let function = gpu.get_or_load_custom_func(name, "parapet", PTX)?;
-    let mut words: Vec<u64> = arguments
-        .iter()
-        .map(|argument| argument.word())
-        .collect::<Result<_>>()?;
-    let mut pointers: Vec<*mut c_void> = words
-        .iter_mut()
-        .map(|word| std::ptr::from_mut(word).cast())
-        .collect();
-    let (blocks, threads, shared) = (
-        (grid.blocks as u32, 1, 1),
-        (grid.threads as u32, 1, 1),
-        4 * grid.shared_floats as u32,
+fn pointer(tensor: &Tensor, kind: DType, count: usize) -> Result<Argument<'_>> {
+    ensure!(
+        tensor.dtype() == kind && tensor.elem_count() == count && tensor.is_contiguous(),
+        "expected {count} contiguous {kind:?} values, not {:?} of {:?}",
+        tensor.dims(),
+        tensor.dtype()
     );
-    // SAFETY: callers are the ops in this folder, which check their shapes against each kernel.
-    unsafe {
-        result::launch_kernel(
-            function.cu_function(),
-            blocks,
-            threads,
-            shared,
-            stream.cu_stream(),
-            &mut pointers,
-        )
-    }
-    .context(name)
+    Ok(Argument::Pointer(tensor))
 }
 
-/// A tensor that a kernel is about to fill.
-pub fn blank(device: &Device, shape: impl Into<Shape>, kind: DType) -> Result<Tensor> {
-    // SAFETY: every bit pattern is a number, and the memory is the GPU's.
-    Ok(unsafe { Tensor::empty(shape, kind, device) }?)
+/// A product `c = a · b` in the terms of BLAS, whose matrices are stored by columns.
+pub struct Gemm<'a> {
+    /// The rows of `c`, its columns, and the length of each sum.
+    pub sizes: [i32; 3],
+    pub a: Factor<'a>,
+    pub b: Factor<'a>,
+    pub c: &'a Tensor,
 }
 
-pub fn blank_like(tensor: &Tensor) -> Result<Tensor> {
-    blank(tensor.device(), tensor.shape(), DType::F32)
+pub struct Factor<'a> {
+    pub values: &'a Tensor,
+    pub is_transposed: bool,
+    pub leading_dimension: i32,
 }

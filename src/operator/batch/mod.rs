@@ -11,7 +11,7 @@ mod planner;
 #[cfg(test)]
 mod tests;
 
-use super::{Context, cache::Kind, controller::Plan};
+use super::{Context, cache::Kind, plan::Plan};
 use crate::api::{Batch, BatchStatus};
 
 /// Decides the next move of a batch resource.

@@ -11,13 +11,13 @@ use kube::ResourceExt;
 
 use super::observe::Observed;
 use crate::{
-    api::{Failure, Outcome, Reason, State, Verdict},
+    api::{Failure, Outcome, Readiness, Reason, State},
     operator::{child::is_owned, diagnosis},
 };
 
 /// How a step stands.
 pub enum Standing {
-    UnderWay(Verdict),
+    UnderWay(Readiness),
     Ended(Outcome),
     /// The Job succeeded, but its pods were deleted before their outcome was read.
     Lost,
@@ -84,7 +84,7 @@ pub fn is_live(pod: &Pod, now: Timestamp) -> bool {
             .is_none_or(|deadline| now <= deadline.0)
 }
 
-fn under_way(job: &Job, pods: &[&Pod], observed: &Observed) -> Verdict {
+fn under_way(job: &Job, pods: &[&Pod], observed: &Observed) -> Readiness {
     let name = job.name_any();
     if job
         .spec
@@ -108,7 +108,7 @@ fn under_way(job: &Job, pods: &[&Pod], observed: &Observed) -> Verdict {
     }
 }
 
-pub fn pending(job: &str) -> Verdict {
+pub fn pending(job: &str) -> Readiness {
     State::Reconciling.because(Reason::Pending, format!("Job {job} is starting"))
 }
 

@@ -11,12 +11,15 @@ use super::{
     outcome::{self, Standing},
 };
 use crate::{
-    api::{Batch, BatchStatus, Failure, Outcome, Output, Reason, Run, State, Step, Task, Verdict},
+    api::{
+        Batch, BatchStatus, Failure, Outcome, Output, Readiness, Reason, Run, State, Step, Task,
+    },
     operator::{
         Config,
-        child::{Changes, Child, Doomed},
-        controller::Plan,
-        names, pod,
+        child::{Changes, Child, Deletion},
+        names,
+        plan::Plan,
+        pod,
     },
 };
 
@@ -44,9 +47,9 @@ pub fn plan<K: Batch>(
         create: None,
         recheck: None,
     };
-    let verdict = planner.advance().unwrap_or_else(|blocked| blocked);
+    let readiness = planner.advance().unwrap_or_else(|blocked| blocked);
     let obsolete = observed.jobs.iter().filter(|job| !planner.keeps(job));
-    let delete = obsolete.map(|job| Doomed::new(&**job)).collect();
+    let delete = obsolete.map(|job| Deletion::new(&**job)).collect();
     let changes = Changes {
         create: planner.create,
         delete,
@@ -55,7 +58,7 @@ pub fn plan<K: Batch>(
     Plan {
         changes,
         status: planner.status,
-        verdict,
+        readiness,
         recheck: planner.recheck,
     }
 }
@@ -79,14 +82,14 @@ struct Order {
 
 impl<K: Batch> Planner<'_, K> {
     /// Moves the run on. `Err` says what keeps it from moving.
-    fn advance(&mut self) -> Result<Verdict, Verdict> {
+    fn advance(&mut self) -> Result<Readiness, Readiness> {
         let order = self.order()?;
         let id = names::fingerprint(&(&order.task, self.resource.annotations().get(RERUN)));
         let mut run = match self.status.run.clone().filter(|run| run.id == id) {
             Some(run) => self.resume(run, &order),
             None => self.may_start().map(|()| first_pass(id, &order.task))?,
         };
-        let verdict = match run.finished_at {
+        let readiness = match run.finished_at {
             None => self.work(&mut run, &order),
             Some(_) => self.input_is_ready().map(|()| self.conclusion(&run)),
         };
@@ -97,17 +100,17 @@ impl<K: Batch> Planner<'_, K> {
         }
         let is_refresh = run.repeats > 0 && run.failures == 0;
         self.status.run = Some(run);
-        match verdict? {
+        match readiness? {
             // A refresh seldom finds news, and must not make everything downstream wait.
-            Verdict {
+            Readiness {
                 reason: Reason::Pending | Reason::Running,
                 ..
             } if is_refresh => Ok(self.success()),
-            verdict => Ok(verdict),
+            readiness => Ok(readiness),
         }
     }
 
-    fn order(&self) -> Result<Order, Verdict> {
+    fn order(&self) -> Result<Order, Readiness> {
         let input = self
             .observed
             .input
@@ -164,7 +167,7 @@ impl<K: Batch> Planner<'_, K> {
     }
 
     /// Follows the Job of the current step, or makes it.
-    fn work(&mut self, run: &mut Run, order: &Order) -> Result<Verdict, Verdict> {
+    fn work(&mut self, run: &mut Run, order: &Order) -> Result<Readiness, Readiness> {
         let wanted = self.job(run, order);
         wanted.name().clone_into(&mut run.job);
         let Some(job) = self
@@ -176,15 +179,15 @@ impl<K: Batch> Planner<'_, K> {
             return self.start(wanted);
         };
         match outcome::standing(job, self.observed) {
-            Standing::UnderWay(verdict) => {
+            Standing::UnderWay(readiness) => {
                 self.is_not_suspended()?;
                 self.active = Some(run.job.clone());
-                if verdict.reason == Reason::Running {
+                if readiness.reason == Reason::Running {
                     let before = || self.resource.status()?.progress.clone();
                     self.status.progress = self.observed.progress.clone().or_else(before);
                     self.recheck = Some(POLL);
                 }
-                Ok(verdict)
+                Ok(readiness)
             }
             Standing::Ended(outcome) => Ok(self.end_step(run, order, outcome)),
             // Whatever the step made is in the store, so another pass is short.
@@ -200,7 +203,7 @@ impl<K: Batch> Planner<'_, K> {
         }
     }
 
-    fn start(&mut self, job: Child) -> Result<Verdict, Verdict> {
+    fn start(&mut self, job: Child) -> Result<Readiness, Readiness> {
         self.may_start()?;
         // The earlier worker may be writing the checkpoint that the next one resumes from.
         let Observed {
@@ -212,12 +215,12 @@ impl<K: Batch> Planner<'_, K> {
             self.recheck = Some(POLL);
             return Ok(State::Reconciling.because(Reason::Pending, "an earlier Job is stopping"));
         }
-        let verdict = outcome::pending(job.name());
+        let readiness = outcome::pending(job.name());
         self.create = Some(job);
-        Ok(verdict)
+        Ok(readiness)
     }
 
-    fn end_step(&mut self, run: &mut Run, order: &Order, mut outcome: Outcome) -> Verdict {
+    fn end_step(&mut self, run: &mut Run, order: &Order, mut outcome: Outcome) -> Readiness {
         if outcome.artifact.is_none() && outcome.failure.is_none() {
             let mut later = order
                 .task
@@ -264,12 +267,12 @@ impl<K: Batch> Planner<'_, K> {
         self.conclusion(run)
     }
 
-    fn announce_job(&self, run: &mut Run, order: &Order) -> Verdict {
+    fn announce_job(&self, run: &mut Run, order: &Order) -> Readiness {
         self.job(run, order).name().clone_into(&mut run.job);
         outcome::pending(&run.job)
     }
 
-    fn conclusion(&self, run: &Run) -> Verdict {
+    fn conclusion(&self, run: &Run) -> Readiness {
         let Some(Failure { reason, message }) = &run.failure else {
             return self.success();
         };
@@ -283,7 +286,7 @@ impl<K: Batch> Planner<'_, K> {
         }
     }
 
-    fn success(&self) -> Verdict {
+    fn success(&self) -> Readiness {
         let url = self
             .status
             .artifact
@@ -295,11 +298,11 @@ impl<K: Batch> Planner<'_, K> {
         State::Ready.because(Reason::Succeeded, lines.join("; "))
     }
 
-    fn may_start(&self) -> Result<(), Verdict> {
+    fn may_start(&self) -> Result<(), Readiness> {
         self.is_not_suspended().and_then(|()| self.input_is_ready())
     }
 
-    fn is_not_suspended(&self) -> Result<(), Verdict> {
+    fn is_not_suspended(&self) -> Result<(), Readiness> {
         if self.resource.job_settings().suspend {
             return Err(State::Suspended.because(Reason::Suspended, "spec.suspend is set"));
         }
@@ -307,14 +310,14 @@ impl<K: Batch> Planner<'_, K> {
     }
 
     /// An input that is about to change is not worth a run, and could put a stale model in service.
-    fn input_is_ready(&self) -> Result<(), Verdict> {
+    fn input_is_ready(&self) -> Result<(), Readiness> {
         match &self.observed.input {
             Some(input) if !input.is_ready => Err(self.waiting_for_input()),
             _ => Ok(()),
         }
     }
 
-    fn waiting_for_input(&self) -> Verdict {
+    fn waiting_for_input(&self) -> Readiness {
         let title = self
             .resource
             .input()

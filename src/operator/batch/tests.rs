@@ -12,7 +12,7 @@ use super::{
     outcome, planner,
 };
 use crate::{
-    api::{Reason, State, TASK_VARIABLE, TrainingJob, Verdict},
+    api::{Readiness, Reason, State, TASK_VARIABLE, TrainingJob},
     operator::fixtures::{config, decode, output, resource, seeded},
 };
 
@@ -45,20 +45,20 @@ impl Cluster {
     }
 
     /// Reconciles until a plan changes nothing.
-    fn settle(&mut self) -> Verdict {
+    fn settle(&mut self) -> Readiness {
         for _ in 0..10 {
             let plan = planner::plan(&self.training, &self.observed, &config());
             let is_still = plan.changes.create.is_none()
                 && plan.changes.delete.is_empty()
                 && self.training.status.as_ref() == Some(&plan.status);
             if is_still {
-                return plan.verdict;
+                return plan.readiness;
             }
             self.training.status = Some(plan.status);
-            for doomed in plan.changes.delete {
+            for deletion in plan.changes.delete {
                 self.observed
                     .jobs
-                    .retain(|job| job.name_any() != doomed.name);
+                    .retain(|job| job.name_any() != deletion.name);
             }
             if let Some(mut job) = plan.changes.create {
                 assert!(self.unfinished().is_none(), "two Jobs at once");
@@ -122,7 +122,7 @@ impl Cluster {
         self.end_job(&json!({"artifact": {"url": "s3://m", "digest": digest}, "summary": summary}));
     }
 
-    fn finish(&mut self) -> Verdict {
+    fn finish(&mut self) -> Readiness {
         for _ in 0..4 {
             self.settle();
             self.work();
@@ -130,7 +130,7 @@ impl Cluster {
         self.settle()
     }
 
-    fn fail(&mut self, reason: Reason) -> Verdict {
+    fn fail(&mut self, reason: Reason) -> Readiness {
         self.settle();
         self.end_job(&json!({"failure": {"reason": reason, "message": "it broke"}}));
         self.settle()

@@ -6,6 +6,7 @@
 
 mod children;
 mod planner;
+mod pod;
 mod rollout;
 #[cfg(test)]
 mod tests;
@@ -26,8 +27,9 @@ use super::{
     Context,
     cache::{Kind, beside},
     child::is_owned,
-    controller::Plan,
-    diagnosis, now, progress,
+    diagnosis, now,
+    plan::Plan,
+    progress,
 };
 use crate::api::{DetectorDeployment, DetectorDeploymentStatus, ShadowReport, Stage, TrainingJob};
 

@@ -8,20 +8,22 @@ use serde::Serialize;
 
 use super::{
     Observed,
-    children::{self, MODE, MODEL, MONITOR, REVISION, Serving},
+    children::{self, MODE, MODEL, REVISION},
+    pod::{MONITOR, Serving},
     rollout::{self, Evidence},
 };
 use crate::{
     api::{
-        DetectorDeployment, DetectorDeploymentStatus, Failure, ModelSource, Reason, ServedModel,
-        Stage, State, Verdict,
+        DetectorDeployment, DetectorDeploymentStatus, Failure, ModelSource, Readiness, Reason,
+        ServedModel, Stage, State,
     },
     model::{BUILTIN, builtin},
     operator::{
         Config,
-        child::{Annotation, Changes, Child, Doomed},
-        controller::Plan,
-        diagnosis, pod,
+        child::{Annotation, Changes, Child, Deletion},
+        diagnosis,
+        plan::Plan,
+        pod,
     },
     settings::Mode,
 };
@@ -58,22 +60,22 @@ pub fn plan(
         .model
         .as_ref()
         .map_or_default(|model| model.identity().into());
-    let (mut changes, mut verdict) = match serve(detector, observed, &status, config) {
-        Ok(Some((changes, verdict))) => (changes, verdict),
+    let (mut changes, mut readiness) = match serve(detector, observed, &status, config) {
+        Ok(Some((changes, readiness))) => (changes, readiness),
         Ok(None) => (
             Changes::default(),
             State::Reconciling.because(Reason::Pending, "no model"),
         ),
         Err(blocked) => (Changes::default(), blocked),
     };
-    if let Some(missing) = missing_model.filter(|_| verdict.state != State::Stalled) {
-        verdict = missing;
+    if let Some(missing) = missing_model.filter(|_| readiness.state != State::Stalled) {
+        readiness = missing;
     }
     if let Some(staged) = staged.filter(|staged| {
-        verdict.state == State::Ready
-            || (staged.state == State::Stalled && verdict.state != State::Stalled)
+        readiness.state == State::Ready
+            || (staged.state == State::Stalled && readiness.state != State::Stalled)
     }) {
-        verdict = staged;
+        readiness = staged;
     }
     if !detector.spec.suspend {
         changes.annotate = switches(detector, observed);
@@ -86,7 +88,7 @@ pub fn plan(
             service: status.service,
             ..before
         };
-        verdict = State::Suspended.because(Reason::Suspended, "spec.suspend holds back a change");
+        readiness = State::Suspended.because(Reason::Suspended, "spec.suspend holds back a change");
     }
     let is_counting = status
         .rollout
@@ -95,7 +97,7 @@ pub fn plan(
     Plan {
         changes,
         status,
-        verdict,
+        readiness,
         recheck: is_counting.then_some(rollout::POLL),
     }
 }
@@ -125,7 +127,7 @@ fn choose_models(
     observed: &Observed,
     config: &Config,
     status: &mut DetectorDeploymentStatus,
-) -> Result<Option<Verdict>, Verdict> {
+) -> Result<Option<Readiness>, Readiness> {
     let spec = &detector.spec;
     let before = status.clone();
     let known: Vec<_> = [&before.shadow, &before.model]
@@ -183,7 +185,7 @@ fn resolve(
     known: &[&ServedModel],
     observed: &Observed,
     config: &Config,
-) -> Result<ServedModel, Verdict> {
+) -> Result<ServedModel, Readiness> {
     let Some(name) = source.training_job_ref.as_ref().map(|job| &job.name) else {
         let model = source.fixed().unwrap_or_default();
         if model.url != BUILTIN {
@@ -231,7 +233,7 @@ fn serve(
     observed: &Observed,
     status: &DetectorDeploymentStatus,
     config: &Config,
-) -> Result<Option<(Changes, Verdict)>, Verdict> {
+) -> Result<Option<(Changes, Readiness)>, Readiness> {
     // The API server checks an exclusion only when it is written, and a pod would refuse it.
     for (index, exclusion) in detector.spec.policy.exclusions.iter().enumerate() {
         exclusion.check().map_err(|mistake| {
@@ -254,7 +256,7 @@ fn serve(
         service_account,
     };
     let deployment = children::deployment(detector, &serving, config);
-    let verdict = readiness(detector, &deployment, model, observed);
+    let readiness = of_deployment(detector, &deployment, model, observed);
 
     let mut changes = Changes::default();
     changes.apply.extend(unmet(
@@ -273,9 +275,9 @@ fn serve(
             .extend(unmet(wanted, observed.autoscaler.as_ref())),
         None => changes
             .delete
-            .extend(observed.autoscaler.as_deref().map(Doomed::new)),
+            .extend(observed.autoscaler.as_deref().map(Deletion::new)),
     }
-    Ok(Some((changes, verdict)))
+    Ok(Some((changes, readiness)))
 }
 
 fn unmet(wanted: Child, live: Option<&Arc<impl Serialize>>) -> Option<Child> {
@@ -283,12 +285,12 @@ fn unmet(wanted: Child, live: Option<&Arc<impl Serialize>>) -> Option<Child> {
         .then_some(wanted)
 }
 
-fn readiness(
+fn of_deployment(
     detector: &DetectorDeployment,
     wanted: &Child,
     model: &ServedModel,
     observed: &Observed,
-) -> Verdict {
+) -> Readiness {
     let replicas = detector.spec.replicas;
     let model = model.identity();
     let under_way = State::Reconciling.because(Reason::RollingOut, format!("rolling out {model}"));
@@ -335,7 +337,7 @@ fn readiness(
         .unwrap_or(under_way)
 }
 
-fn trouble(pod: &Pod) -> Option<Verdict> {
+fn trouble(pod: &Pod) -> Option<Readiness> {
     if let Some(obstacle) = diagnosis::obstacle(pod) {
         return Some(State::Reconciling.because(obstacle.reason, obstacle.message));
     }

@@ -14,8 +14,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 use crate::api::{
-    APPROVE, DetectorDeployment, DetectorDeploymentStatus, Reason, Rollout, RolloutStatus,
-    ServedModel, ShadowCounts, ShadowReport, Stage, State, Verdict,
+    APPROVE, DetectorDeployment, DetectorDeploymentStatus, Readiness, Reason, Rollout,
+    RolloutStatus, ServedModel, ShadowCounts, ShadowReport, Stage, State,
 };
 
 /// How often the pods are asked, and so the most often that their counts change a status. A pod
@@ -38,7 +38,7 @@ pub fn advance(
     wanted: ServedModel,
     evidence: &Evidence,
     status: &mut DetectorDeploymentStatus,
-) -> Option<Verdict> {
+) -> Option<Readiness> {
     let progress = status
         .rollout
         .take()
@@ -68,9 +68,9 @@ pub fn advance(
         if progress.stage == Stage::Shadowing {
             count(&mut progress, evidence);
         }
-        if let Some(verdict) = obstacle(rollout, &mut progress, evidence.now) {
+        if let Some(readiness) = obstacle(rollout, &mut progress, evidence.now) {
             (status.shadow, status.rollout) = (Some(wanted), Some(progress));
-            return Some(verdict);
+            return Some(readiness);
         }
     }
     if !is_wanted(&status.model) && !is_first {
@@ -81,7 +81,7 @@ pub fn advance(
 }
 
 /// Serves the previous model, which stays the previous one, so that doing this again changes nothing.
-pub fn roll_back(status: &mut DetectorDeploymentStatus) -> Result<(), Verdict> {
+pub fn roll_back(status: &mut DetectorDeploymentStatus) -> Result<(), Readiness> {
     status.rollout = None;
     let missing = || {
         State::Stalled.because(
@@ -117,7 +117,7 @@ fn count(progress: &mut RolloutStatus, evidence: &Evidence) {
 
 /// What keeps the candidate from being promoted. The counts of a held one stand still, so that it
 /// moves on only when a person approves it or loosens the bounds.
-fn obstacle(rollout: &Rollout, progress: &mut RolloutStatus, now: Timestamp) -> Option<Verdict> {
+fn obstacle(rollout: &Rollout, progress: &mut RolloutStatus, now: Timestamp) -> Option<Readiness> {
     let ShadowCounts {
         requests,
         newly_blocked,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Observed, planner};
 use crate::{
-    api::{DetectorDeployment, Reason, State, TrainingJob, Verdict},
+    api::{DetectorDeployment, Readiness, Reason, State, TrainingJob},
     operator::fixtures::{config, decode, output, resource, seeded},
 };
 
@@ -32,7 +32,7 @@ impl Cluster {
     }
 
     /// Reconciles once, and returns the verdict and the number of writes to children.
-    fn reconcile(&mut self) -> (Verdict, usize) {
+    fn reconcile(&mut self) -> (Readiness, usize) {
         let plan = planner::plan(&self.detector, &self.observed, &config());
         let writes = plan.changes.apply.len() + plan.changes.delete.len();
         self.detector.status = Some(plan.status);
@@ -52,7 +52,7 @@ impl Cluster {
                 _ => self.observed.autoscaler = Some(Arc::new(decode(object))),
             }
         }
-        (plan.verdict, writes)
+        (plan.readiness, writes)
     }
 
     fn container(&self) -> Value {
@@ -73,8 +73,8 @@ fn nothing_is_deployed_until_a_model_has_passed() {
     let mut cluster = Cluster::new();
     assert_eq!(cluster.reconcile().0.reason, Reason::ReferenceNotFound);
     cluster.set_model(None);
-    let (verdict, writes) = cluster.reconcile();
-    assert_eq!((verdict.reason, writes), (Reason::WaitingForInput, 0));
+    let (readiness, writes) = cluster.reconcile();
+    assert_eq!((readiness.reason, writes), (Reason::WaitingForInput, 0));
 }
 
 #[test]
@@ -83,8 +83,8 @@ fn a_detector_outlives_its_training_job() {
     cluster.set_model(Some("first"));
     cluster.reconcile();
     cluster.observed.training_jobs.clear();
-    let (verdict, writes) = cluster.reconcile();
-    assert_eq!((verdict.state, writes), (State::Ready, 0));
+    let (readiness, writes) = cluster.reconcile();
+    assert_eq!((readiness.state, writes), (State::Ready, 0));
 }
 
 #[test]
@@ -115,9 +115,9 @@ fn a_stored_exclusion_that_can_never_match_is_named_and_the_pods_stay() {
     cluster.reconcile();
     cluster.detector.spec.policy.exclusions =
         decode(json!([{"path": "/a"}, {"path": "/teams/{id}"}]));
-    let (verdict, writes) = cluster.reconcile();
-    assert_eq!((verdict.reason, writes), (Reason::InvalidSpec, 0));
-    assert!(verdict.message.starts_with("spec.policy.exclusions[1]"));
+    let (readiness, writes) = cluster.reconcile();
+    assert_eq!((readiness.reason, writes), (Reason::InvalidSpec, 0));
+    assert!(readiness.message.starts_with("spec.policy.exclusions[1]"));
 }
 
 impl Cluster {
@@ -135,7 +135,7 @@ impl Cluster {
     }
 
     /// Lets time pass, in which each pod's process has come to so many requests and newly blocked ones.
-    fn report(&mut self, seconds: u64, pods: &[(&str, &str, u64, u64)]) -> Verdict {
+    fn report(&mut self, seconds: u64, pods: &[(&str, &str, u64, u64)]) -> Readiness {
         self.observed.now += std::time::Duration::from_secs(seconds);
         let reports = pods.iter().map(|&(pod, process, requests, blocked)| {
             (
@@ -296,9 +296,9 @@ proptest! {
             cluster.detector.spec.autoscaling = autoscaled.then(|| decode(json!({"maxReplicas": 5})));
             last_good = model.or(last_good);
             cluster.reconcile();
-            let (verdict, writes) = cluster.reconcile();
+            let (readiness, writes) = cluster.reconcile();
             prop_assert_eq!(writes, 0);
-            prop_assert_eq!(verdict.state == State::Ready, last_good.is_some());
+            prop_assert_eq!(readiness.state == State::Ready, last_good.is_some());
             prop_assert!(last_good.as_ref().is_none_or(|digest| cluster.pins(digest)));
             prop_assert_eq!(cluster.observed.autoscaler.is_some(), autoscaled && last_good.is_some());
         }

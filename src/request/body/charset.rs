@@ -1,18 +1,17 @@
 //! Text that is not in UTF-8.
 
+use crate::request::options;
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use crate::request::multipart;
 
 /// UTF-16 rarely has this many printable bytes in a row, and no attack is shorter.
 const ASCII_RUN: usize = 12;
 
 pub fn declared_in(content_type: &str) -> Option<&str> {
     let (_, label) =
-        multipart::options(content_type).find(|(name, _)| name.eq_ignore_ascii_case("charset"))?;
+        options::options(content_type).find(|(name, _)| name.eq_ignore_ascii_case("charset"))?;
     // What `file --mime` says of bytes that it cannot place.
     (!matches!(label, "binary" | "unknown-8bit")).then_some(label)
 }

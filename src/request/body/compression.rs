@@ -1,5 +1,6 @@
 //! gzip, deflate, brotli and zstd, whether they are declared or not.
 
+use super::text;
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
@@ -58,7 +59,7 @@ impl Codec {
             _ if is_whole_body && !file::is_text(start) => {
                 let is_text = |plain: &[u8]| {
                     let printable = plain.iter().filter(|byte| byte.is_ascii_graphic()).count();
-                    printable >= 4 && file::noise(plain) <= 1
+                    printable >= 4 && text::noise(plain) <= 1
                 };
                 [Self::Brotli, Self::Deflate]
                     .into_iter()

@@ -1,15 +1,12 @@
 //! Bodies and parts that are read field by field. Their text is kept for the parser, without the
 //! values that are excluded and without files in base64.
 
+use super::text::{self, BYTE_ORDER_MARK, LONGEST_NAME};
 use std::io::{BufRead, Read};
 
 use super::input::{Input, drain, start_of};
 use super::{Content, Declared, Reader, Role, base64_file, file};
 use crate::request::{Location, Parameter, Unread, bytes_as_text, decode, fields, json, xml};
-
-/// A longer name is matched against no exclusion.
-pub const LONGEST_NAME: usize = 1 << 10;
-pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Syntax {
@@ -69,7 +66,7 @@ impl Reader<'_> {
         if is_json {
             return Some(Syntax::Json);
         }
-        if declared.role == Role::Field {
+        if declared.role == Role::RawField {
             let is_value = declared.content_type.is_empty() || file::is_text(start);
             return is_value.then_some(Syntax::Text);
         }
@@ -100,7 +97,7 @@ impl Reader<'_> {
         if declared.is("/x-www-form-urlencoded") || is_form() {
             return Some(Syntax::Form);
         }
-        let is_plain = || self.layers == 0 && file::noise(start) == 0 && !start.contains(&0);
+        let is_plain = || self.layers == 0 && text::noise(start) == 0 && !start.contains(&0);
         let is_lines = is_whole && !self.is_put && json::runs_of_lines(&text).is_some();
         let is_value = (is_lines && is_plain())
             || declared.is_document()
@@ -140,7 +137,7 @@ impl Reader<'_> {
                 content_type: declared.content_type.into(),
                 text,
             },
-            Role::Field | Role::File => Content::Field(Parameter {
+            Role::RawField | Role::File => Content::RawField(Parameter {
                 location: Location::Body,
                 name: name.into(),
                 value: text,

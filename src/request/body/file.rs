@@ -3,13 +3,14 @@
 //! Text is judged up to the limit. The text inside binary formats would mostly be mistaken for
 //! attacks, so of those, and of a text file's rest, only what has a sign of attack is.
 
+use crate::text::clipped;
 use std::io::BufRead;
 
 use foldhash::HashSet;
 use infer::MatcherType;
 
-use super::document::{BYTE_ORDER_MARK, LONGEST_NAME};
 use super::input::Input;
+use super::text::{BYTE_ORDER_MARK, LONGEST_NAME, is_control, noise};
 use super::{Content, Declared, Reader, Role, Skipped, protobuf};
 use crate::request::{Unread, json, signs, xml};
 use crate::settings::Limits;
@@ -66,26 +67,6 @@ struct Start {
     unsearched: usize,
     /// Whether text at the file's end would be more than a piece of its syntax.
     has_loose_end: bool,
-}
-
-/// The bytes that text does not have. NULs and repeats are padding, and do not count.
-pub fn noise(bytes: &[u8]) -> usize {
-    let (mut count, mut previous) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        let valid = chunk.valid();
-        count += valid.matches('\u{fffd}').count();
-        let marked = valid.bytes().map(|byte| (byte, is_control(byte)));
-        for (byte, is_noise) in marked.chain(chunk.invalid().iter().map(|&byte| (byte, true))) {
-            count += usize::from(is_noise && byte != previous && byte != 0);
-            previous = byte;
-        }
-    }
-    count
-}
-
-fn is_control(byte: u8) -> bool {
-    // Logs have colours.
-    byte.is_ascii_control() && !byte.is_ascii_whitespace() && byte != 0x1b
 }
 
 /// Whether these bytes are text, apart from padding and a stray byte here and there.
@@ -257,7 +238,7 @@ impl Reader<'_> {
         if is_one_line && !is_value && !is_xml && !json::begins_documents(line) {
             // Padding comes before or after an attack.
             let last = line.ceil_char_boundary(line.len() - LINE_END);
-            for end in [&line[..line.floor_char_boundary(LINE_END)], &line[last..]] {
+            for end in [clipped(line, LINE_END), &line[last..]] {
                 self.add(name, end.into(), true);
             }
         }
@@ -266,7 +247,7 @@ impl Reader<'_> {
 
     fn add(&mut self, name: &str, text: String, is_value: bool) {
         if !text.trim_ascii().is_empty() {
-            let name = name[..name.floor_char_boundary(LONGEST_NAME)].into();
+            let name = clipped(name, LONGEST_NAME).into();
             self.body.contents.push(Content::File {
                 name,
                 text,

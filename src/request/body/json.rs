@@ -2,8 +2,9 @@
 
 use std::io::{BufRead, Read};
 
-use super::document::{Kept, LONGEST_NAME};
+use super::document::Kept;
 use super::input::{Input, drain, start_of};
+use super::text::LONGEST_NAME;
 use super::{Declared, Reader, Role};
 use crate::request::{bytes_as_text, json};
 

@@ -20,8 +20,10 @@ mod parts;
 mod protobuf;
 #[cfg(test)]
 mod tests;
+mod text;
 mod xml;
 
+use crate::request::options;
 use std::fmt::Write;
 use std::io::Read;
 
@@ -50,7 +52,7 @@ pub(super) enum Content {
     /// JSON, a form, XML, or what claimed to be one of them.
     Document { content_type: String, text: String },
     /// A part's value, file name or header, not yet decoded.
-    Field(Parameter),
+    RawField(Parameter),
     /// Text from a file. The limits have been applied to it already.
     File {
         name: String,
@@ -86,7 +88,7 @@ enum Role {
     /// A whole body, or a part that stands for one: a document or a file.
     Body,
     /// A named value.
-    Field,
+    RawField,
     File,
 }
 
@@ -96,7 +98,7 @@ impl<'a> Declared<'a> {
             role,
             name,
             content_type,
-            boundary: multipart::boundary_in(content_type),
+            boundary: options::boundary_in(content_type),
             charset: charset::declared_in(content_type),
         }
     }
@@ -174,7 +176,7 @@ impl Body {
     pub fn size(&self) -> usize {
         let sizes = self.contents.iter().map(|content| match content {
             Content::Document { text, .. } | Content::File { text, .. } => text.len(),
-            Content::Field(field) => size_of::<Content>() + field.name.len() + field.value.len(),
+            Content::RawField(field) => size_of::<Content>() + field.name.len() + field.value.len(),
         });
         sizes.sum()
     }
@@ -187,7 +189,7 @@ impl Body {
             let (name, value) = match content {
                 Content::Document { text, .. } if boundary.is_none() => return text,
                 // What has no name may be a secret whose name was lost.
-                Content::Field(field)
+                Content::RawField(field)
                     if field.location == Location::Body && !field.name.is_empty() =>
                 {
                     (field.name, field.value)
@@ -206,10 +208,10 @@ impl Reader<'_> {
     /// Reads content whose declared encodings have been taken off.
     fn read(&mut self, input: &mut Input, mut declared: Declared) {
         declared.charset.take_if(|_| self.is_converted);
-        if input.next_byte().is_none() && declared.role != Role::Field {
+        if input.next_byte().is_none() && declared.role != Role::RawField {
             return;
         }
-        let is_plain_field = declared.role == Role::Field && declared.content_type.is_empty();
+        let is_plain_field = declared.role == Role::RawField && declared.content_type.is_empty();
         if !is_plain_field && self.read_if_compressed(input, declared) {
             return;
         }

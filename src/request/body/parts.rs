@@ -25,7 +25,7 @@ impl Reader<'_> {
         // The line end that the first delimiter has, and the one before the latest.
         let (mut line_end, mut before): (Option<&[u8]>, Option<&[u8]>) = (None, None);
         // What a stretch without headers is: stray text, or more of the part before it.
-        let mut stray = (Role::Field, String::new());
+        let mut stray = (Role::RawField, String::new());
         let mut head = None;
         while !self.is_full() {
             let find = |window: &[u8]| {
@@ -55,7 +55,7 @@ impl Reader<'_> {
             }
             self.admit(delimiter.len());
             if input.accept(b"--") {
-                stray = (Role::Field, String::new());
+                stray = (Role::RawField, String::new());
                 accept_line_end(input);
                 continue;
             }
@@ -86,10 +86,10 @@ impl Reader<'_> {
         let name = head.name.as_deref().unwrap_or(outer_name);
         let is_sure = is_strict && head.is_plain;
         if is_sure && self.excludes(name) {
-            return (Role::Field, String::new());
+            return (Role::RawField, String::new());
         }
         let mut add = |location, name: &str, value: &str| {
-            self.body.contents.push(Content::Field(Parameter {
+            self.body.contents.push(Content::RawField(Parameter {
                 location,
                 name: name.into(),
                 value: value.into(),
@@ -112,11 +112,11 @@ impl Reader<'_> {
             ""
         };
         let role = if !is_sure {
-            Role::Field
+            Role::RawField
         } else if head.is_file() {
             Role::File
         } else if is_form && head.name.is_some() {
-            Role::Field
+            Role::RawField
         } else {
             Role::Body
         };
@@ -126,7 +126,7 @@ impl Reader<'_> {
             .to_ascii_lowercase()
             .as_str()
         {
-            "base64" if role != Role::Field || !declared.content_type.is_empty() => {
+            "base64" if role != Role::RawField || !declared.content_type.is_empty() => {
                 self.read_base64(content, declared);
                 self.read_rest(content, name);
             }
@@ -146,7 +146,7 @@ impl Reader<'_> {
         let mut rest = Kept::default();
         self.copy(content, &mut rest);
         if !rest.text.trim_ascii().is_empty() {
-            self.body.contents.push(Content::Field(Parameter {
+            self.body.contents.push(Content::RawField(Parameter {
                 location: Location::Body,
                 name: name.into(),
                 value: bytes_as_text(&rest.text),

@@ -2,7 +2,7 @@
 
 use prost::encoding::{WireType, decode_key, decode_varint};
 
-use super::file;
+use super::text::noise;
 
 /// Messages nest deeper than this only in trees, whose strings the search for signs still covers.
 const MAX_DEPTH: usize = 12;
@@ -26,9 +26,7 @@ pub fn strings(message: &[u8]) -> Option<Vec<&str>> {
 
 fn collect<'a>(message: &'a [u8], depth: usize, found: &mut Vec<&'a str>) -> Option<()> {
     for field in delimited_fields(message)? {
-        let text = str::from_utf8(field)
-            .ok()
-            .filter(|_| file::noise(field) == 0);
+        let text = str::from_utf8(field).ok().filter(|_| noise(field) == 0);
         // A nested message is text too if its tags and lengths are printable, as field 1's is.
         let is_tried = depth > 0 && (text.is_none() || field.starts_with(b"\n"));
         if !is_tried || collect(field, depth - 1, found).is_none() {

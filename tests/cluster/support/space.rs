@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use parapet::store::{Artifact, Location, artifact};
+use parapet::store::{Artifact, StorePath, artifact};
 use serde_json::{Value, json};
 
 use super::{
@@ -57,13 +57,13 @@ impl Space {
     }
 
     pub fn put(&self, path: &str, content: String) {
-        let location = Location::open(&self.url(path)).unwrap();
+        let location = StorePath::open(&self.url(path)).unwrap();
         RUNTIME.block_on(location.write(content.into())).unwrap();
     }
 
     /// The names of the objects below a path.
     pub fn objects(&self, path: &str) -> Vec<String> {
-        let entries = RUNTIME.block_on(Location::open(&self.url(path)).unwrap().list());
+        let entries = RUNTIME.block_on(StorePath::open(&self.url(path)).unwrap().list());
         entries
             .unwrap()
             .into_iter()
@@ -74,7 +74,7 @@ impl Space {
     /// A batch resource's artifact, verified against the digest in its status.
     #[track_caller]
     pub fn artifact(resource: &Value) -> Artifact {
-        let location = Location::open(text(&resource["status"]["artifact"]["url"])).unwrap();
+        let location = StorePath::open(text(&resource["status"]["artifact"]["url"])).unwrap();
         RUNTIME
             .block_on(artifact::read_pinned(&location, &super::digest(resource)))
             .unwrap()

@@ -3,7 +3,7 @@
 struct Update {
     index_t first_chunk, count;
     float *weight, *gradient, *mean, *variance;
-    double decay;
+    float decay;
 };
 
 // This block's weight, and where its chunk starts and ends.
@@ -28,7 +28,7 @@ KERNEL adamw(const Update *updates, int count, int chunk, const float *total, fl
              float mean_beta, float variance_beta, float mean_correction, float variance_correction, float epsilon) {
     index_t start, end;
     Update update = find_chunk(updates, count, chunk, start, end);
-    float clip = fminf(1, max_norm / (sqrtf(*total) + 1e-6f)), decay = update.decay;
+    float clip = fminf(1, max_norm / (sqrtf(*total) + 1e-6f));
     for (index_t index = start + threadIdx.x; index < end; index += blockDim.x) {
         float gradient = update.gradient[index] * clip, weight = update.weight[index];
         float mean = gradient + mean_beta * (update.mean[index] - gradient);
@@ -36,6 +36,6 @@ KERNEL adamw(const Update *updates, int count, int chunk, const float *total, fl
         update.mean[index] = mean;
         update.variance[index] = variance;
         float direction = mean * mean_correction / (sqrtf(variance * variance_correction) + epsilon);
-        update.weight[index] = weight - rate * (direction + decay * weight);
+        update.weight[index] = weight - rate * (direction + update.decay * weight);
     }
 }

@@ -51,8 +51,11 @@ struct Place {
 };
 
 // `saved` has two numbers for each head of each query. The first is its scores' log-sum-exp.
-KERNEL attend(const float *__restrict__ queries, const float *__restrict__ keys_values, float *context, float *saved,
-              const unsigned *query_starts, const unsigned *key_starts, int spans, int heads, int width) {
+#define ATTENTION_INPUTS                                                                      \
+    const float *__restrict__ queries, const float *__restrict__ keys_values, float *saved, \
+    const unsigned *query_starts, const unsigned *key_starts, int spans, int heads, int width
+
+KERNEL attend(ATTENTION_INPUTS, float *context) {
     if (warp_index() >= (index_t)query_starts[spans] * heads) return;
     Place at(query_starts, key_starts, spans, heads, width);
     float top = -INFINITY, total = 0, sums[MOST_COLUMNS] = {};
@@ -70,43 +73,39 @@ KERNEL attend(const float *__restrict__ queries, const float *__restrict__ keys_
 }
 
 // Also saves the second number: the gradient's product with the context.
-KERNEL attend_back_queries(const float *__restrict__ queries, const float *__restrict__ keys_values, const float *__restrict__ context,
-                           const float *__restrict__ gradient, float *saved, float *of_queries,
-                           const unsigned *query_starts, const unsigned *key_starts, int spans, int heads, int width) {
+KERNEL attend_back_queries(ATTENTION_INPUTS, const float *__restrict__ context, const float *__restrict__ gradient, float *grad_queries) {
     if (warp_index() >= (index_t)query_starts[spans] * heads) return;
     Place at(query_starts, key_starts, spans, heads, width);
     gradient += at.row * width;
     float expected = at.dot(gradient, context + at.row * width), normaliser = saved[2 * warp_index()], sums[MOST_COLUMNS] = {};
     for (int start = at.first; start < at.last; start += WARP) {
-        float of_score = 0;
+        float grad_score = 0;
         if (start + lane() < at.last) {
             const float *key = keys_values + (index_t)(start + lane()) * 2 * width;
-            of_score = __expf(at.scale * at.dot(queries + at.row * width, key) - normaliser) * (at.dot(gradient, key + width) - expected);
+            grad_score = __expf(at.scale * at.dot(queries + at.row * width, key) - normaliser) * (at.dot(gradient, key + width) - expected);
         }
-        at.accumulate(sums, of_score, keys_values, 2 * width, start);
+        at.accumulate(sums, grad_score, keys_values, 2 * width, start);
     }
-    at.store(sums, at.scale, of_queries + at.row * width);
+    at.store(sums, at.scale, grad_queries + at.row * width);
     if (lane() == 0) saved[2 * warp_index() + 1] = expected;
 }
 
-KERNEL attend_back_keys(const float *__restrict__ queries, const float *__restrict__ keys_values, const float *__restrict__ gradient,
-                        const float *__restrict__ saved, float *of_keys_values,
-                        const unsigned *query_starts, const unsigned *key_starts, int spans, int heads, int width) {
+KERNEL attend_back_keys(ATTENTION_INPUTS, const float *__restrict__ gradient, float *grad_keys_values) {
     if (warp_index() >= (index_t)key_starts[spans] * heads) return;
     Place at(key_starts, query_starts, spans, heads, width);
     const float *key = keys_values + at.row * 2 * width;
-    float of_key[MOST_COLUMNS] = {}, of_value[MOST_COLUMNS] = {};
+    float grad_key[MOST_COLUMNS] = {}, grad_value[MOST_COLUMNS] = {};
     for (int start = at.first; start < at.last; start += WARP) {
         index_t query = start + lane();
-        float probability = 0, of_score = 0;
+        float probability = 0, grad_score = 0;
         if (query < at.last) {
-            const float *of_query = saved + 2 * (query * heads + at.head);
-            probability = __expf(at.scale * at.dot(queries + query * width, key) - of_query[0]);
-            of_score = probability * (at.dot(gradient + query * width, key + width) - of_query[1]);
+            const float *grad_query = saved + 2 * (query * heads + at.head);
+            probability = __expf(at.scale * at.dot(queries + query * width, key) - grad_query[0]);
+            grad_score = probability * (at.dot(gradient + query * width, key + width) - grad_query[1]);
         }
-        at.accumulate(of_key, of_score, queries, width, start);
-        at.accumulate(of_value, probability, gradient, width, start);
+        at.accumulate(grad_key, grad_score, queries, width, start);
+        at.accumulate(grad_value, probability, gradient, width, start);
     }
-    at.store(of_key, at.scale, of_keys_values + at.row * 2 * width);
-    at.store(of_value, 1, of_keys_values + at.row * 2 * width + width);
+    at.store(grad_key, at.scale, grad_keys_values + at.row * 2 * width);
+    at.store(grad_value, 1, grad_keys_values + at.row * 2 * width + width);
 }

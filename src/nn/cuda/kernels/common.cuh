@@ -1,6 +1,9 @@
 #include <cuda_bf16.h>
 
-#define KERNEL extern "C" __global__ void
+// The threads in a block, as `launch.rs` starts them. The bounds keep a kernel within its registers.
+constexpr int THREADS = 256, MOST_THREADS = 1024;
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+#define WIDE_KERNEL extern "C" __global__ void __launch_bounds__(MOST_THREADS)
 
 using bf16 = __nv_bfloat16;
 using index_t = long long;
@@ -11,6 +14,13 @@ constexpr unsigned ALL_LANES = 0xffffffff;
 // A loop in which the whole grid shares `count` elements.
 #define FOR_EACH(index, count) \
     for (index_t index = blockIdx.x * (index_t)blockDim.x + threadIdx.x; index < (count); index += gridDim.x * (index_t)blockDim.x)
+
+#ifdef __CUDACC__
+__device__ float *dynamic_shared() {
+    extern __shared__ float shared[];
+    return shared;
+}
+#endif
 
 __device__ int lane() { return threadIdx.x % WARP; }
 
@@ -37,7 +47,7 @@ template <typename T> __device__ int find_start(const T *starts, int stride, int
 }
 
 // Sums over rows: a block takes TILE_COLUMNS columns, and divides the rows among TILE_ROWS threads.
-constexpr int TILE_COLUMNS = 16, TILE_ROWS = 64;
+constexpr int TILE_COLUMNS = 16, TILE_ROWS = MOST_THREADS / TILE_COLUMNS;
 
 __device__ int tile_column() { return blockIdx.x * TILE_COLUMNS + threadIdx.x % TILE_COLUMNS; }
 

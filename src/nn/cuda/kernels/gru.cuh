@@ -38,10 +38,9 @@ __device__ float sigmoid(float x) { return 1 / (1 + __expf(-x)); }
 constexpr int SAVED = 5;
 
 // There are at least as many threads as hidden units. `saved` may be null.
-KERNEL __launch_bounds__(1024) scan(const float *__restrict__ table, const bf16 *weight, const float *__restrict__ bias, const unsigned *symbols,
+WIDE_KERNEL scan(const float *__restrict__ table, const bf16 *weight, const float *__restrict__ bias, const unsigned *symbols,
             const unsigned *starts, float *states, float *saved, int hidden) {
-    extern __shared__ float shared[];
-    float *state = shared, *gates = state + hidden, *parts = gates + 3 * hidden;
+    float *state = dynamic_shared(), *gates = state + hidden, *parts = gates + 3 * hidden;
     int direction = blockIdx.x % 2, start = starts[blockIdx.x / 2], end = starts[blockIdx.x / 2 + 1], unit = threadIdx.x;
     if (unit < hidden) state[unit] = 0;
     for (int step = 0; step < end - start; step++) {
@@ -58,11 +57,10 @@ KERNEL __launch_bounds__(1024) scan(const float *__restrict__ table, const bf16 
     }
 }
 
-// `of_inputs` has a row for each state. `of_gates` and `previous` hold one direction after the other.
-KERNEL __launch_bounds__(1024) scan_back(const float *__restrict__ gradient, const bf16 *transposed, const float *__restrict__ saved, const unsigned *starts,
-                 float *of_inputs, float *of_gates, bf16 *previous, int symbols, int hidden) {
-    extern __shared__ float shared[];
-    float *carried = shared, *gates = carried + hidden, *parts = gates + 3 * hidden;
+// `grad_inputs` has a row for each state. `grad_gates` and `previous` hold one direction after the other.
+WIDE_KERNEL scan_back(const float *__restrict__ gradient, const bf16 *transposed, const float *__restrict__ saved, const unsigned *starts,
+                 float *grad_inputs, float *grad_gates, bf16 *previous, int symbols, int hidden) {
+    float *carried = dynamic_shared(), *gates = carried + hidden, *parts = gates + 3 * hidden;
     int direction = blockIdx.x % 2, start = starts[blockIdx.x / 2], end = starts[blockIdx.x / 2 + 1], unit = threadIdx.x;
     if (unit < hidden) carried[unit] = 0;
     for (int step = end - start - 1; step >= 0; step--) {
@@ -71,15 +69,15 @@ KERNEL __launch_bounds__(1024) scan_back(const float *__restrict__ gradient, con
             index_t by_direction = (index_t)direction * symbols + position;
             const float *kept = saved + row * SAVED * hidden + unit;
             float reset = kept[0], update = kept[hidden], recurrent = kept[2 * hidden], fresh = kept[3 * hidden], before = kept[4 * hidden];
-            float of_state = carried[unit] + gradient[row * hidden + unit];
-            float of_fresh = of_state * (1 - update) * (1 - fresh * fresh);
-            float of_input[] = {of_fresh * recurrent * reset * (1 - reset), of_state * (before - fresh) * update * (1 - update), of_fresh};
+            float grad_state = carried[unit] + gradient[row * hidden + unit];
+            float grad_fresh = grad_state * (1 - update) * (1 - fresh * fresh);
+            float grad_input[] = {grad_fresh * recurrent * reset * (1 - reset), grad_state * (before - fresh) * update * (1 - update), grad_fresh};
             for (int gate = 0; gate < 3; gate++) {
-                of_inputs[(row * 3 + gate) * hidden + unit] = of_input[gate];
-                of_gates[(by_direction * 3 + gate) * hidden + unit] = gates[gate * hidden + unit] = of_input[gate] * (gate == 2 ? reset : 1);
+                grad_inputs[(row * 3 + gate) * hidden + unit] = grad_input[gate];
+                grad_gates[(by_direction * 3 + gate) * hidden + unit] = gates[gate * hidden + unit] = grad_input[gate] * (gate == 2 ? reset : 1);
             }
             previous[by_direction * hidden + unit] = before;
-            carried[unit] = of_state * update;
+            carried[unit] = grad_state * update;
         }
         multiply(carried, gates, transposed + direction * 3 * hidden * hidden, 3 * hidden, hidden, parts);
     }

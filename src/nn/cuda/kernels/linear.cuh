@@ -1,12 +1,8 @@
 // What surrounds the matrix products, which cuBLAS does.
 
-// Rounds two tensors to bf16 in one launch. The second may be empty.
-KERNEL narrow(const float *__restrict__ a, bf16 *__restrict__ a_narrow, index_t a_count,
-              const float *__restrict__ b, bf16 *__restrict__ b_narrow, index_t b_count) {
+KERNEL narrow(const float *__restrict__ x, bf16 *__restrict__ narrowed, index_t count) {
 #pragma unroll 4
-    FOR_EACH(index, a_count) a_narrow[index] = a[index];
-#pragma unroll 4
-    FOR_EACH(index, b_count) b_narrow[index] = b[index];
+    FOR_EACH(index, count) narrowed[index] = x[index];
 }
 
 // Adds the bias and applies GELU if asked, with its slopes unless that pointer is null.
@@ -20,8 +16,8 @@ KERNEL activate(float *values, const float *__restrict__ bias, float *slopes, in
 }
 
 // Takes a gradient back through the activation, rounds it to bf16, and sums it for the bias.
-KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) activate_back(const float *__restrict__ gradient, const float *__restrict__ slopes, bf16 *__restrict__ narrowed,
-                     float *of_bias, int rows, int width) {
+WIDE_KERNEL activate_back(const float *__restrict__ gradient, const float *__restrict__ slopes, bf16 *__restrict__ narrowed,
+                     float *grad_bias, int rows, int width) {
     float sum = 0;
     if (tile_column() < width) {
 #pragma unroll 4
@@ -32,5 +28,5 @@ KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) activate_back(const float *__
             sum += value;
         }
     }
-    store_column_sum(sum, of_bias, width);
+    store_column_sum(sum, grad_bias, width);
 }

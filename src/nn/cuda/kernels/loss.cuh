@@ -1,6 +1,6 @@
-// The loss of a list of choices, with its gradient. A warp does a choice.
+// Cross-entropy, with its gradient. A warp does one softmax.
 
-struct Choice {
+struct SoftmaxTarget {
     unsigned options[2], right[2];
     float weight;
 };
@@ -17,10 +17,10 @@ __device__ float add_softmax(const float *logits, float *gradient, const unsigne
     return weight * (top + logf(total));
 }
 
-KERNEL choose(const float *logits, float *gradient, float *loss, const Choice *choices, int count) {
+KERNEL cross_entropy(const float *logits, float *gradient, float *loss, const unsigned *targets, int count) {
     if (warp_index() >= count) return;
-    Choice choice = choices[warp_index()];
-    float all = add_softmax(logits, gradient, choice.options, choice.weight);
-    float right = add_softmax(logits, gradient, choice.right, -choice.weight);
+    SoftmaxTarget target = ((const SoftmaxTarget *)targets)[warp_index()];
+    float all = add_softmax(logits, gradient, target.options, target.weight);
+    float right = add_softmax(logits, gradient, target.right, -target.weight);
     if (lane() == 0) atomicAdd(loss, all + right);
 }

@@ -12,10 +12,10 @@ KERNEL gather(const float *__restrict__ x, float *mixed, const unsigned *__restr
     }
 }
 
-KERNEL scatter(const float *__restrict__ gradient, float *of_x, const unsigned *__restrict__ mix, int rows, int terms, int width) {
+KERNEL scatter(float *grad_x, const float *__restrict__ gradient, const unsigned *__restrict__ mix, int rows, int terms, int width) {
     FOR_EACH(index, (index_t)rows * width) {
         FOR_EACH_TERM(term, index / width) {
-            atomicAdd(&of_x[(index_t)mix[rows + term] * width + index % width], __uint_as_float(mix[rows + terms + term]) * gradient[index]);
+            atomicAdd(&grad_x[(index_t)mix[rows + term] * width + index % width], __uint_as_float(mix[rows + terms + term]) * gradient[index]);
         }
     }
 }

@@ -32,7 +32,7 @@ KERNEL normalise(const float *__restrict__ x, const float *__restrict__ residual
 }
 
 KERNEL normalise_back(const float *__restrict__ gradient, const float *__restrict__ standardised, const float *__restrict__ scale,
-                      float *__restrict__ of_x, float *__restrict__ of_residual, int rows, int width, float rate, unsigned seed) {
+                      float *__restrict__ grad_x, float *__restrict__ grad_residual, int rows, int width, float rate, unsigned seed) {
     index_t row = warp_index(), start = row * width, end = start + width;
     if (row >= rows) return;
     float mean = 0, along = 0, precision = standardised[(index_t)rows * width + row];
@@ -47,13 +47,13 @@ KERNEL normalise_back(const float *__restrict__ gradient, const float *__restric
 #pragma unroll 8
     for (index_t index = start + lane(); index < end; index += WARP) {
         float value = precision * (gradient[index] * scale[index - start] - mean - along * standardised[index]);
-        of_residual[index] = value;
-        of_x[index] = value * dropout(index, rate, seed);
+        grad_residual[index] = value;
+        grad_x[index] = value * dropout(index, rate, seed);
     }
 }
 
-KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) normalise_back_weights(const float *__restrict__ gradient, const float *__restrict__ standardised,
-                              float *of_scale, float *of_shift, int rows, int width) {
+WIDE_KERNEL normalise_back_weights(const float *__restrict__ gradient, const float *__restrict__ standardised,
+                              float *grad_scale, float *grad_shift, int rows, int width) {
     float scale = 0, shift = 0;
     if (tile_column() < width) {
 #pragma unroll 4
@@ -63,6 +63,6 @@ KERNEL __launch_bounds__(TILE_ROWS * TILE_COLUMNS) normalise_back_weights(const 
             shift += gradient[index];
         }
     }
-    store_column_sum(scale, of_scale, width);
-    store_column_sum(shift, of_shift, width);
+    store_column_sum(scale, grad_scale, width);
+    store_column_sum(shift, grad_shift, width);
 }

@@ -10,13 +10,13 @@ use object_store::{
 };
 use url::Url;
 
-use super::download::{Pieces, resuming};
+use super::download::{Chunks, resuming};
 use super::{Access, Error, Result};
 use crate::redact::masked_address;
 
 /// An object or a folder in some store. It displays as the user wrote it.
 #[derive(Clone)]
-pub struct Location {
+pub struct StorePath {
     store: Arc<dyn ObjectStore>,
     path: Path,
     shown: String,
@@ -25,7 +25,7 @@ pub struct Location {
 /// An object in a listing.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub location: Location,
+    pub location: StorePath,
     /// Its path below the folder that was listed.
     pub name: String,
     pub size: u64,
@@ -34,13 +34,13 @@ pub struct Entry {
     pub version: String,
 }
 
-impl Location {
+impl StorePath {
     /// Opens a local path or a `file://`, `s3://`, `gs://` or `az://` URL. Nothing is read yet.
     pub fn open(path_or_url: &str) -> Result<Self> {
         Self::open_with(path_or_url, &Access::from_environment())
     }
 
-    /// Like [`Location::open`], with explicit settings for a cloud store.
+    /// Like [`StorePath::open`], with explicit settings for a cloud store.
     pub fn open_with(path_or_url: &str, access: &Access) -> Result<Self> {
         let shown = path_or_url.to_owned();
         let local = path_or_url.trim_prefix("file://");
@@ -251,17 +251,17 @@ impl Location {
             let this = this.clone();
             async move {
                 let object = this.store.get_opts(&this.path, rest).await;
-                Ok(this.pieces(object.map_err(|error| io::Error::other(this.failed(&error)))?))
+                Ok(this.chunks(object.map_err(|error| io::Error::other(this.failed(&error)))?))
             }
         };
         Ok(match object.payload {
             // As a stream, a file would change threads for every 8 KiB.
             GetResultPayload::File(file, _) => Box::new(file),
-            GetResultPayload::Stream(_) => resuming(self.pieces(object), resume),
+            GetResultPayload::Stream(_) => resuming(self.chunks(object), resume),
         })
     }
 
-    fn pieces(&self, object: GetResult) -> Pieces {
+    fn chunks(&self, object: GetResult) -> Chunks {
         let this = self.clone();
         object
             .into_stream()
@@ -348,14 +348,14 @@ impl Location {
     }
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for StorePath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.shown)
     }
 }
 
 // A derived form would print the client's configuration, credentials included.
-impl fmt::Debug for Location {
+impl fmt::Debug for StorePath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
     }
@@ -388,7 +388,7 @@ mod tests {
     async fn a_folder_lists_its_visible_files_in_order_and_a_file_lists_itself() {
         let folder = tempfile::tempdir().unwrap();
         let name = folder.path().to_str().unwrap();
-        let root = Location::open(name).unwrap();
+        let root = StorePath::open(name).unwrap();
         for file in ["b 1.jsonl", "a/z.jsonl", ".hidden", ".git/config"] {
             root.join(file).write("x".into()).await.unwrap();
         }
@@ -403,7 +403,7 @@ mod tests {
         );
         assert_eq!(listed[1].location.read().await.unwrap(), "x");
 
-        let file = Location::open(&format!("{name}/a/../b 1.jsonl")).unwrap();
+        let file = StorePath::open(&format!("{name}/a/../b 1.jsonl")).unwrap();
         assert_eq!(file.entries().await.unwrap().len(), 1);
         assert_eq!(root.join("none").entries().await.unwrap().len(), 0);
     }
@@ -416,7 +416,7 @@ mod tests {
             "gs://hunter2@bucket/a",
             "ftp://hunter2@host/",
         ] {
-            let message = Location::open(url).unwrap_err().to_string();
+            let message = StorePath::open(url).unwrap_err().to_string();
             assert!(
                 message.contains("environment") && !message.contains("hunter2"),
                 "{message}"

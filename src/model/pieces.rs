@@ -1,8 +1,8 @@
 //! Cuts a parsed request into the pieces of text that a model encodes.
 
+use super::Channel;
+use crate::text::clipped;
 use std::ops::Range;
-
-use serde::{Deserialize, Serialize};
 
 use super::Prefilter;
 use crate::profile::{Route, SyntaxFields};
@@ -20,23 +20,6 @@ const SHORTEST_IDENTIFIER: usize = 24;
 /// Begins each piece of one of the [`SyntaxFields`]. Where a request has it, its neighbour is read.
 pub const SYNTAX_MARK: char = '\u{1e}';
 const NEIGHBOUR_OF_MARK: &str = "\u{1f}";
-
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Channel {
-    Url,
-    Payload,
-}
-
-impl Channel {
-    /// The prefix of its weights' names.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Url => "url",
-            Self::Payload => "payload",
-        }
-    }
-}
 
 /// How a model wants a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +53,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn read(&self, request: &Parsed) -> Reading {
+    pub fn read(&self, request: &Parsed) -> Pieces {
         if self.syntax_fields.is_empty() {
             return self.read_marking(request, |_| false);
         }
@@ -81,12 +64,8 @@ impl Reader {
     }
 
     /// Reads as if the syntax fields were those that `is_marked` picks.
-    pub fn read_marking(
-        &self,
-        request: &Parsed,
-        is_marked: impl Fn(&Parameter) -> bool,
-    ) -> Reading {
-        Reading::with_texts(request, self.layout, self.prefilter.as_ref(), |parameter| {
+    pub fn read_marking(&self, request: &Parsed, is_marked: impl Fn(&Parameter) -> bool) -> Pieces {
+        Pieces::with_texts(request, self.layout, self.prefilter.as_ref(), |parameter| {
             let (mut text, mut named) = parameter_text(parameter);
             if !self.syntax_fields.is_empty() && text.contains(SYNTAX_MARK) {
                 text = text.replace(SYNTAX_MARK, NEIGHBOUR_OF_MARK);
@@ -102,13 +81,13 @@ impl Reader {
 
 /// The pieces of one request.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
-pub struct Reading {
+pub struct Pieces {
     channels: [Vec<Piece>; 2],
     /// Where a first stage has cleared pieces, how many parts the request has. Otherwise 0.
     pub filtered_parts: usize,
 }
 
-impl Reading {
+impl Pieces {
     pub fn new(request: &Parsed, layout: Layout) -> Self {
         Self::with_texts(request, layout, None, parameter_text)
     }
@@ -234,7 +213,7 @@ fn apart(
             pieces.extend(is_kept(&text).then_some(Piece { text, parts }));
             continue;
         }
-        let name = &text[..text.floor_char_boundary(named.min(REPEATED_NAME))];
+        let name = clipped(&text, named.min(REPEATED_NAME));
         for window in windows(&text, name.len()) {
             window_text.clear();
             window_text.extend([if window.start == 0 { "" } else { name }, &text[window]]);

@@ -1,5 +1,6 @@
 //! What in a dataset will spoil a model.
 
+use crate::text::clipped;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
@@ -20,7 +21,7 @@ const MAX_LISTED: usize = 10_000;
 const MAX_NAMED: usize = 5;
 
 #[derive(Debug, Default)]
-pub struct Profile {
+pub struct QualityReport {
     pub warnings: Vec<String>,
     /// How many suspected attacks were left out of sources labelled benign.
     pub set_aside: u64,
@@ -38,16 +39,16 @@ pub struct Suspect {
 
 /// Looks at records one by one, keeping eight bytes of each. Arrays are benign, then malicious.
 #[derive(Default)]
-pub(super) struct Profiler {
+pub(super) struct QualityCheck {
     /// A hash of each request, with its label as the lowest bit.
     fingerprints: Vec<u64>,
     rows: [usize; 2],
     rows_by_source: Vec<[usize; 2]>,
     samples: [Vec<Vec<(String, String)>>; 2],
-    profile: Profile,
+    profile: QualityReport,
 }
 
-impl Profiler {
+impl QualityCheck {
     pub fn add(&mut self, record: &Record, source: usize) {
         if record.origin.is_some() {
             return;
@@ -78,7 +79,7 @@ impl Profiler {
         }
     }
 
-    pub fn finish(mut self) -> Profile {
+    pub fn finish(mut self) -> QualityReport {
         self.fingerprints.sort_unstable();
         let checks = [
             Self::suspects,
@@ -93,7 +94,7 @@ impl Profiler {
     }
 
     fn suspects(&self) -> Option<String> {
-        let Profile {
+        let QualityReport {
             set_aside,
             suspects,
             ..
@@ -163,9 +164,7 @@ impl Profiler {
         let telling = shares
             .iter()
             .filter(|(_, [benign, malicious])| (benign - malicious).abs() >= GIVEAWAY);
-        let names: BTreeSet<_> = telling
-            .map(|((name, _), _)| &name[..name.floor_char_boundary(40)])
-            .collect();
+        let names: BTreeSet<_> = telling.map(|((name, _), _)| clipped(name, 40)).collect();
         let names: Vec<_> = names.into_iter().take(MAX_NAMED).collect();
         (self.has_enough() && !names.is_empty())
             .then(|| format!("a header gives the label away, and the model may learn it instead of the attacks: {}", names.join(", ")))

@@ -20,7 +20,7 @@ use crate::{
     api::{ArtifactRef, Outcome, Task},
     dataset::{self, Record},
     progress::Progress,
-    store::{self, Artifact, Error, Files, Location, artifact},
+    store::{self, Artifact, Error, Files, StorePath, artifact},
 };
 
 pub const DATASETS: &str = "datasets";
@@ -42,15 +42,15 @@ const PATIENCE: ConstantBuilder = ConstantBuilder::new()
     .with_max_times(100);
 
 /// One resource's view of its store.
-pub struct Shelf<'a> {
+pub struct ArtifactStore<'a> {
     owner: &'a str,
-    root: Location,
+    root: StorePath,
     progress: &'a Progress,
 }
 
 /// An artifact and its place.
 pub struct Stored {
-    pub location: Location,
+    pub location: StorePath,
     pub artifact: Artifact,
     /// It was there already.
     pub reused: bool,
@@ -61,9 +61,9 @@ pub fn wait<T>(operation: impl Future<Output = T>) -> T {
     Handle::current().block_on(operation)
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> ArtifactStore<'a> {
     pub fn open(task: &'a Task, progress: &'a Progress) -> Result<Self> {
-        let root = Location::open(&task.storage.url)?;
+        let root = StorePath::open(&task.storage.url)?;
         Ok(Self {
             owner: &task.owner,
             root,
@@ -71,12 +71,12 @@ impl<'a> Shelf<'a> {
         })
     }
 
-    pub fn place(&self, folder: &str, key: &str) -> Location {
+    pub fn place(&self, folder: &str, key: &str) -> StorePath {
         self.root.join(folder).join(key)
     }
 
     /// The artifact at `location`, unless it is missing or corrupt and so has to be made.
-    pub fn find(&self, location: &Location) -> Result<Option<Stored>> {
+    pub fn find(&self, location: &StorePath) -> Result<Option<Stored>> {
         self.progress.begin("looking in the store", 0);
         match wait(artifact::read(location)) {
             Ok(artifact) => Ok(Some(Stored {
@@ -95,7 +95,7 @@ impl<'a> Shelf<'a> {
 
     pub fn find_or_make(
         &self,
-        location: &Location,
+        location: &StorePath,
         make: impl FnOnce() -> Result<Files>,
     ) -> Result<Stored> {
         match self.find(location)? {
@@ -105,7 +105,7 @@ impl<'a> Shelf<'a> {
     }
 
     /// Returns what `location` then holds, which is a rival's result if that came first.
-    pub fn publish(&self, location: &Location, files: &Files) -> Result<Stored> {
+    pub fn publish(&self, location: &StorePath, files: &Files) -> Result<Stored> {
         Ok(Stored {
             location: location.clone(),
             artifact: self.patiently(|| wait(artifact::publish(location, files.clone())))?,
@@ -113,7 +113,7 @@ impl<'a> Shelf<'a> {
         })
     }
 
-    pub fn write_patiently(&self, location: &Location, content: &Bytes) -> Result<()> {
+    pub fn write_patiently(&self, location: &StorePath, content: &Bytes) -> Result<()> {
         self.patiently(|| wait(location.write(content.clone())))
     }
 
@@ -137,14 +137,14 @@ impl<'a> Shelf<'a> {
     }
 
     /// The folder of the resource's past gate decisions.
-    pub fn history(&self) -> Location {
+    pub fn history(&self) -> StorePath {
         self.place(HISTORY, self.owner)
     }
 
     /// The requests of the resource upstream.
     pub fn requests(&self, input: &ArtifactRef) -> Result<Vec<Record>> {
         self.progress.begin("reading", 0);
-        let location = Location::open(&input.url)?;
+        let location = StorePath::open(&input.url)?;
         let artifact = wait(artifact::read_pinned(&location, &input.digest))?;
         Stored {
             location,
@@ -161,8 +161,8 @@ impl<'a> Shelf<'a> {
         }
     }
 
-    /// What [`Shelf::remember`] was last given for this resource.
-    pub fn recall<T: DeserializeOwned>(&self, stage: &str) -> Result<Option<T>> {
+    /// What [`ArtifactStore::write_state`] was last given for this resource.
+    pub fn read_state<T: DeserializeOwned>(&self, stage: &str) -> Result<Option<T>> {
         let note = self.note(stage);
         let Some(text) = wait(note.read_optional())? else {
             return Ok(None);
@@ -171,14 +171,14 @@ impl<'a> Shelf<'a> {
     }
 
     /// Notes the resource's latest good result. `parapet prune` spares what such a note names.
-    pub fn remember(&self, stage: &str, result: &impl Serialize) -> Result<()> {
+    pub fn write_state(&self, stage: &str, result: &impl Serialize) -> Result<()> {
         Ok(wait(
             self.note(stage)
                 .write(serde_json::to_vec_pretty(result)?.into()),
         )?)
     }
 
-    fn note(&self, stage: &str) -> Location {
+    fn note(&self, stage: &str) -> StorePath {
         self.place(RESOURCES, &format!("{}/{stage}.json", self.owner))
     }
 }

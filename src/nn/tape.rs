@@ -8,13 +8,13 @@ use candle_core::TensorId;
 use foldhash::HashMap;
 use rand::RngExt;
 
-use super::kernels::{self, Activation, Attention, Backward, Choice, Computed, Dropout};
-use super::{Mix, Random, Spans, Tensor};
+use super::kernels::{Activation, Attention, Backward, Computed, Dropout, SoftmaxTarget};
+use super::{Random, Spans, SparseRows, Tensor, kernels_of};
 
 /// Runs ops, and records them if it is learning.
-pub struct Pass(Option<Tape>);
+pub struct Tape(Option<Recording>);
 
-struct Tape {
+struct Recording {
     entries: Vec<Entry>,
     dropout: f32,
     random: Random,
@@ -53,16 +53,16 @@ fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
         a.dims(),
         b.dims()
     );
-    kernels::of(a.device()).add(a, b)
+    kernels_of(a.device()).add(a, b)
 }
 
-impl Pass {
+impl Tape {
     pub fn inference() -> Self {
         Self(None)
     }
 
     pub fn learning(dropout: f32, random: Random) -> Self {
-        Self(Some(Tape {
+        Self(Some(Recording {
             entries: Vec::new(),
             dropout,
             random,
@@ -97,7 +97,7 @@ impl Pass {
         inputs: [&Tensor; 3],
         activation: Activation,
     ) -> Result<Tensor> {
-        let computed = kernels::of(inputs[0].device()).linear(inputs, activation, self.learns());
+        let computed = kernels_of(inputs[0].device()).linear(inputs, activation, self.learns());
         self.record("linear", &inputs, computed)
     }
 
@@ -110,8 +110,7 @@ impl Pass {
             },
             _ => Dropout::default(),
         };
-        let computed =
-            kernels::of(inputs[0].device()).norm(inputs, epsilon, dropout, self.learns());
+        let computed = kernels_of(inputs[0].device()).norm(inputs, epsilon, dropout, self.learns());
         self.record("norm", inputs, computed)
     }
 
@@ -121,7 +120,7 @@ impl Pass {
         keys_values: &Tensor,
         layout: &Attention,
     ) -> Result<Tensor> {
-        let computed = kernels::of(queries.device()).attention(queries, keys_values, layout);
+        let computed = kernels_of(queries.device()).attention(queries, keys_values, layout);
         self.record("attention", &[queries, keys_values], computed)
     }
 
@@ -131,12 +130,12 @@ impl Pass {
         symbols: Vec<u32>,
         spans: &Spans,
     ) -> Result<Tensor> {
-        let computed = kernels::of(inputs[0].device()).gru(inputs, symbols, spans, self.learns());
+        let computed = kernels_of(inputs[0].device()).gru(inputs, symbols, spans, self.learns());
         self.record("gru", &inputs, computed)
     }
 
-    pub fn mix(&mut self, x: &Tensor, mix: Mix) -> Result<Tensor> {
-        self.record("mix", &[x], kernels::of(x.device()).mix(x, mix))
+    pub fn mix(&mut self, x: &Tensor, mix: SparseRows) -> Result<Tensor> {
+        self.record("mix", &[x], kernels_of(x.device()).mix(x, mix))
     }
 
     pub fn add(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -178,9 +177,13 @@ impl Pass {
         )
     }
 
-    /// The loss of `choices` among `logits`, left on the device, and its gradients.
-    pub fn backward(self, logits: &Tensor, choices: &[Choice]) -> Result<(Tensor, Gradients)> {
-        let (loss, gradient) = kernels::of(logits.device()).choose(logits, choices)?;
+    /// The loss of `targets` among `logits`, left on the device, and its gradients.
+    pub fn backward(
+        self,
+        logits: &Tensor,
+        targets: &[SoftmaxTarget],
+    ) -> Result<(Tensor, Gradients)> {
+        let (loss, gradient) = kernels_of(logits.device()).cross_entropy(logits, targets)?;
         Ok((loss, self.backward_from(logits, gradient)?))
     }
 

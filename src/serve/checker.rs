@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::budget::Budget;
 use super::decision::{Action, Decision, Finding};
 use super::evidence::{Evidence, last_address, request_id};
+use super::input::{CheckInput, WORKING_BYTES};
 use super::isolation::{surviving, work_on};
 use super::metrics::{Metrics, Route};
-use super::question::{Question, WORKING_BYTES};
 use super::sampler::Sampler;
 use super::shadow::{Judged, Shadow};
 use super::switch::MonitorSwitch;
@@ -29,7 +29,7 @@ const API_BUDGET: usize = 48 << 20;
 /// Compression gives ordinary text a ratio of up to about 20.
 const COSTLY_RATIO: usize = 32;
 
-pub struct Guard {
+pub struct Checker {
     pub detector: Detector,
     pub policy: Arc<Policy>,
     pub proxies: Arc<ProxySettings>,
@@ -44,7 +44,7 @@ pub struct Guard {
     stores_addresses: bool,
 }
 
-impl Guard {
+impl Checker {
     pub async fn new(server: Server) -> Result<Self> {
         let Server {
             detector,
@@ -139,11 +139,12 @@ impl Guard {
         Ok(verdicts)
     }
 
-    /// The answer for a proxy. A question that could not be received is answered too.
+    /// The answer for a proxy. A request that could not be received is answered too.
+    #[tracing::instrument(level = "debug", name = "check", skip_all)]
     pub async fn decide(
         &self,
         route: Route,
-        question: impl Future<Output = Result<Question>>,
+        input: impl Future<Output = Result<CheckInput>>,
     ) -> Decision {
         let mut start = Instant::now();
         let is_monitored = route == Route::Mirror || self.switch.is_on();
@@ -153,13 +154,13 @@ impl Guard {
             self.mode
         };
         let examined = surviving(async {
-            let question = question.await?;
+            let input = input.await?;
             if mode == Mode::Enforce {
                 mode = self
                     .policy
-                    .mode_for(question.request.path(), question.host.as_deref());
+                    .mode_for(input.request.path(), input.host.as_deref());
             }
-            self.examine(question, mode, &mut start).await
+            self.examine(input, mode, &mut start).await
         });
         let decision = examined.await.unwrap_or_else(|error| {
             let finding = Self::failure(&error);
@@ -204,25 +205,25 @@ impl Guard {
     /// Sets `start` to the end of the body.
     async fn examine(
         &self,
-        mut question: Question,
+        mut input: CheckInput,
         mode: Mode,
         start: &mut Instant,
     ) -> Result<Decision> {
         *start = Instant::now();
-        let was_here = question.upload.has_ended();
+        let was_here = input.upload.has_ended();
         let client = match &self.proxies.address_header {
-            Some(header) => last_address(&question.request, header),
-            None => question.peer,
+            Some(header) => last_address(&input.request, header),
+            None => input.peer,
         };
         let mut read = None;
         if !self.policy.exempts(client) {
-            (read, question) = self.read(question).await?;
+            (read, input) = self.read(input).await?;
         }
-        question.upload.finish().await;
+        input.upload.finish().await;
         if !was_here {
             *start = Instant::now();
         }
-        let is_received = question.upload.interruption.is_none();
+        let is_received = input.upload.interruption.is_none();
         let Some((prepared, body)) = read else {
             return Ok(Decision {
                 is_received,
@@ -230,9 +231,9 @@ impl Guard {
             });
         };
         // Its text waits for the model as a body, as parameters and as pieces.
-        question.upload.share.shrink_to(5 * prepared.parsed.size);
+        input.upload.share.shrink_to(5 * prepared.parsed.size);
 
-        let sent = question.request.size() + question.upload.received;
+        let sent = input.request.size() + input.upload.received;
         let (verdict, unread) = self.detect(&prepared, sent).await?;
         let finding = verdict.as_ref().map_or(Finding::Unread, Finding::of);
         let decision = Decision {
@@ -240,11 +241,11 @@ impl Guard {
             reason: unread.map(|unread| unread.to_string()),
             skipped: prepared.parsed.skipped.iter().map(|file| file.bytes).sum(),
             is_received,
-            ..self.decision(finding, mode, Some(&question.request))
+            ..self.decision(finding, mode, Some(&input.request))
         };
         if finding.is_noteworthy() {
             log::flagged(
-                &question.request,
+                &input.request,
                 &decision,
                 verdict.as_ref(),
                 self.detector.digest(),
@@ -254,16 +255,16 @@ impl Guard {
             && unread.is_none()
             && sampler.wants_next()
         {
-            let body = body.clone().into_text(&question.request);
+            let body = body.clone().into_text(&input.request);
             sampler.keep(
                 Request {
                     body,
-                    ..question.request.clone()
+                    ..input.request.clone()
                 },
                 finding == Finding::Malicious,
             );
         }
-        let evidence = self.evidence(question.request, body, client, &decision);
+        let evidence = self.evidence(input.request, body, client, &decision);
         self.follow_up(prepared, verdict.as_ref(), evidence);
         Ok(decision)
     }
@@ -271,21 +272,21 @@ impl Guard {
     /// Nothing for a request that is excluded.
     async fn read(
         &self,
-        mut question: Question,
-    ) -> Result<(Option<(Arc<Prepared>, Body)>, Question)> {
-        let is_light = question.is_light();
+        mut input: CheckInput,
+    ) -> Result<(Option<(Arc<Prepared>, Body)>, CheckInput)> {
+        let is_light = input.is_light();
         if !is_light
-            && !question.upload.reserve(WORKING_BYTES)
-            && question.upload.interruption == Some(Interruption::Overloaded)
+            && !input.upload.reserve(WORKING_BYTES)
+            && input.upload.interruption == Some(Interruption::Overloaded)
         {
             return Err(Overloaded.into());
         }
         let (policy, detector) = (self.policy.clone(), self.detector.clone());
         let read = move || {
-            let read = question.parse(&policy)?;
+            let read = input.parse(&policy)?;
             Ok((
                 read.map(|(parsed, body)| (Arc::new(detector.prepare(parsed)), body)),
-                question,
+                input,
             ))
         };
         work_on(is_light, read).await?

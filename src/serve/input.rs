@@ -17,7 +17,7 @@ pub const COLLECTED_BYTES: usize = 256 << 10;
 /// What reading a body takes besides any decompressor: buffers, its text, and the connection's own.
 pub const WORKING_BYTES: usize = 1 << 20;
 
-pub struct Question {
+pub struct CheckInput {
     /// Without its body.
     pub request: Request,
     /// From the route's one source for it.
@@ -39,7 +39,7 @@ pub enum Source {
     Spooled(File, u64),
 }
 
-impl Question {
+impl CheckInput {
     /// Whether it is short, here, and certain not to decompress.
     pub fn is_light(&self) -> bool {
         let body = &self.upload.held;
@@ -51,7 +51,7 @@ impl Question {
     }
 
     /// What is to be judged and the body that it came from, unless the request is excluded. Blocks
-    /// unless the question [is light](Self::is_light).
+    /// unless the request [is light](Self::is_light).
     pub fn parse(&mut self, policy: &Policy) -> Result<Option<(Parsed, Body)>> {
         let Some(excluded) = policy.excluded(&self.request, self.host.as_deref()) else {
             return Ok(None);
@@ -101,4 +101,10 @@ impl Question {
         parsed.unread = missing.or(parsed.unread);
         Ok(Some((parsed, body)))
     }
+}
+
+/// Whether Envoy says that it sent only the start of the body.
+pub fn is_marked_partial(request: &Request) -> bool {
+    let mut headers = request.headers.iter();
+    headers.any(|(name, value)| name == "x-envoy-auth-partial-body" && value != "false")
 }
