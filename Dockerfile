@@ -12,15 +12,16 @@ FROM nvidia/cuda:13.0.3-devel-ubuntu24.04 AS build-cuda
 COPY --from=rust:1.100-trixie /usr/local/rustup /usr/local/rustup
 COPY --from=rust:1.100-trixie /usr/local/cargo /usr/local/cargo
 ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH
-# 80 runs on the A100 and on every later GPU. 90 would run on the H100's generation alone.
-ARG CUDA_COMPUTE_CAP=80
+# For candle's kernels. 80 runs on the A100 and on every later GPU; 90 would run on the H100's generation alone.
+ENV CUDA_COMPUTE_CAP=80
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --features cuda
 
-# The runtime image has libcudart, libcublas, libcurand and libnvrtc. The node supplies the driver.
+# The runtime image has libcudart, libcublas and libcurand. The node supplies the driver, libcuda.
 FROM nvidia/cuda:13.0.3-runtime-ubuntu24.04 AS cuda
 COPY --from=build-cuda /source/target/release/parapet /usr/local/bin/
+RUN ! ldd /usr/local/bin/parapet | grep -vF libcuda.so | grep 'not found'
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/parapet"]
 

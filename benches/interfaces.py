@@ -13,9 +13,11 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 from urllib.parse import quote
 
@@ -24,13 +26,19 @@ import grpc
 Json = dict[str, Any]
 PARAPET = os.environ.get("PARAPET", "target/release/parapet")
 BATCH = 64
+CLIENTS = 4
+ROUNDS = 5
 EVENTS = 100_000
 
 
+def pinned(cores: str | None) -> list[str]:
+    return ["taskset", "-c", cores] if cores else []
+
+
 def command(title: str, rows: int, *words: object, cores: str | None = None) -> None:
-    pinned = ["taskset", "-c", cores] if cores else []
     start, quiet = time.perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen([*pinned, PARAPET, *map(str, words)], stdout=quiet, stderr=quiet)
+    line = [*pinned(cores), PARAPET, *map(str, words)]
+    process = subprocess.Popen(line, stdout=quiet, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{title} failed")
@@ -39,8 +47,8 @@ def command(title: str, rows: int, *words: object, cores: str | None = None) -> 
 
 
 @contextmanager
-def server(*words: object) -> Iterator[tuple[int, Json]]:
-    line = [PARAPET, *map(str, words), "--listen=127.0.0.1:0"]
+def server(*words: object, cores: str | None = None) -> Iterator[tuple[int, Json]]:
+    line = [*pinned(cores), PARAPET, *map(str, words), "--listen=127.0.0.1:0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             yield process.pid, json.loads(next(iter(process.stdout or [])))
@@ -68,7 +76,7 @@ def connect(url: str) -> http.client.HTTPConnection:
 def post(path: str, calls: list[Any], greeting: Json) -> None:
     connection = connect(greeting["api"])
     for call in calls:
-        connection.request("POST", path, json.dumps(call))
+        connection.request("POST", path, call if type(call) is bytes else json.dumps(call))
         reply = connection.getresponse()
         if reply.read() and reply.status != 200:
             raise SystemExit(f"{path} answered {reply.status}")
@@ -135,6 +143,23 @@ def time_servers(records: list[Json], folder: Path) -> None:
         print(f"{'Start-up':44}{1000 * (time.perf_counter() - start):8.0f} ms")
 
 
+def time_cores(records: list[Json]) -> None:
+    """Batches that are encoded beforehand leave nearly all of the CPU to the server."""
+    starts = range(0, len(records), BATCH)
+    calls = [json.dumps(records[start : start + BATCH]).encode() for start in starts]
+    shares = [calls[client::CLIENTS] for client in range(CLIENTS)]
+
+    def seconds(cores: str) -> float:
+        with server("serve", cores=cores) as (_, greeting), ThreadPoolExecutor(CLIENTS) as pool:
+            start = time.perf_counter()
+            list(pool.map(partial(post, "/v1/detect", greeting=greeting), shares))
+            return time.perf_counter() - start
+
+    for cores in ("0", "0,1"):
+        rate = len(records) / median(seconds(cores) for _ in range(ROUNDS))
+        print(f"{'/v1/detect on cores ' + cores:44}{rate:8.0f} a second")
+
+
 def time_review(folder: Path) -> None:
     """Repeats the stored events until there are enough."""
     files = [file.read_bytes() for file in (folder / "events").iterdir()]
@@ -163,6 +188,7 @@ def main() -> None:
         folder = Path(name)
         (folder / "one").write_text(json.dumps(records[0]))
         time_servers(records, folder)
+        time_cores(records)
         time_review(folder)
         command("scan of one request", 1, "scan", folder / "one")
         for words in (["scan", "--json"], ["eval"], ["compare", "--against=builtin"]):

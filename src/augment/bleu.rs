@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+/// BLEU-4, as the paper reports it.
 const ORDERS: usize = 4;
 
 /// From each candidate's words and its reference's. Zero if there are none.

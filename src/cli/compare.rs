@@ -9,7 +9,7 @@ use super::blocking;
 use super::data::{Cases, Data};
 use super::model::Model;
 use super::terminal::{self, printable};
-use crate::dataset::{self, Labels, Rulings};
+use crate::dataset::{self, CaseLabels, Labels};
 use crate::eval::compare::{Change, Comparison, Kind, Tally};
 use crate::progress::Progress;
 use crate::settings::Screening;
@@ -73,12 +73,12 @@ impl Compare {
             let mut comparison = Comparison::new(candidate.bundle(), baseline.bundle())?;
             progress.begin("comparing", 0);
             comparison.add(&Vec::from_iter(&cases), &[], &progress)?;
-            let rulings = Rulings::of(&cases);
+            let case_labels = CaseLabels::of(&cases);
             dataset::in_portions(&sources, Labels::Optional, |records, places| {
                 let rows = records
                     .iter()
                     .zip(places)
-                    .filter(|(record, _)| record.label.is_none() || !rulings.overrule(record));
+                    .filter(|(record, _)| record.label.is_none() || !case_labels.overrule(record));
                 let (records, places): (Vec<_>, Vec<_>) = rows.unzip();
                 comparison.add(&records, &places, &progress)
             })?;

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::{signal, terminal};
-use crate::review::{self, Desk};
+use crate::review::{self, ReviewState};
 use crate::store::StorePath;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ impl Review {
             "the page has no login, so --listen must be on loopback; from another machine, use ssh -L"
         );
         let stop = signal::termination()?;
-        let desk = Desk::open(
+        let state = ReviewState::open(
             StorePath::open(&self.events)?,
             StorePath::open(&self.cases)?,
             self.author,
@@ -48,7 +48,7 @@ impl Review {
             &json!({"message": "reviewing", "page": page}),
         );
         tokio::select! {
-            served = axum::serve(listener, review::routes(desk)) => Ok(served?),
+            served = axum::serve(listener, review::routes(state)) => Ok(served?),
             () = stop => Ok(()),
         }
     }

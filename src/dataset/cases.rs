@@ -70,7 +70,7 @@ pub fn read_cases(sources: &[Source], screening: Screening) -> Result<(Vec<Recor
 
 /// Finds the rows that a case contradicts.
 #[derive(Default)]
-pub struct Rulings {
+pub struct CaseLabels {
     /// The guilty parts of the attacks that name theirs.
     guilty: foldhash::HashSet<u64>,
     /// The label and the parts of each other case, by its URL.
@@ -79,19 +79,19 @@ pub struct Rulings {
 
 type LabelledParts = (Option<Label>, Vec<u64>);
 
-impl Rulings {
+impl CaseLabels {
     pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
-        let mut rulings = Self::default();
+        let mut case_labels = Self::default();
         for record in records.into_iter().filter(|record| record.case.is_some()) {
             let parsed = record.request.parse();
             let guilty = attack_parts(record, &parsed);
             if guilty.is_empty() {
                 let case = (record.label, parts(&parsed).collect());
-                rulings.by_url.entry(parsed.url).or_default().push(case);
+                case_labels.by_url.entry(parsed.url).or_default().push(case);
             }
-            rulings.guilty.extend(guilty);
+            case_labels.guilty.extend(guilty);
         }
-        rulings
+        case_labels
     }
 
     pub fn overrule(&self, record: &Record) -> bool {
@@ -219,7 +219,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_case_overrules_only_the_rows_that_it_contradicts() {
-        let rulings = Rulings::of(
+        let case_labels = CaseLabels::of(
             &read(&[
                 case("/a?q=bad", "malicious", 1),
                 case("/a?q=fine", "benign", 1),
@@ -234,7 +234,7 @@ mod tests {
             ("/a?q=fine&id=1'--", Label::Malicious, false),
         ] {
             assert_eq!(
-                rulings.overrule(&Record::labelled(Request::new("GET", url), label)),
+                case_labels.overrule(&Record::labelled(Request::new("GET", url), label)),
                 is_overruled,
                 "{url}"
             );

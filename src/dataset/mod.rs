@@ -22,9 +22,9 @@ pub mod synthetic;
 #[cfg(test)]
 mod tests;
 
-pub use cases::{Rulings, read_cases};
+pub use cases::{CaseLabels, read_cases};
 pub use counts::Counts;
-pub use formats::{Options, Position};
+pub use formats::{Options, Position, text};
 pub use gather::{Gathering, SampleCache};
 pub use portions::in_portions;
 pub use quality::{QualityReport, Suspect};

@@ -11,6 +11,7 @@ use super::{Labels, Position, Record, Source};
 /// Enough for every core to have work. A portion is smaller when no more has arrived, so that a
 /// live log is followed.
 const ROWS: usize = 1024;
+/// Ends a portion of large requests early, which bounds its memory.
 const BYTES: usize = 8 << 20;
 /// Bounds the memory of what waits, where rows are large.
 const WAITING_BYTES: u32 = 32 << 20;

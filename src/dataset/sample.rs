@@ -10,16 +10,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Record, Seen};
-use crate::request::{TwinKey, digest};
+use crate::request::{TwinKey, digest, starred};
 use crate::settings::Screening;
 
 /// A tenth of them vouches for the default false-positive budget three times over.
 const DEFAULT_SIZE: usize = 100_000;
+/// Several log lines, or a usual request with its headers. It bounds the memory of a sample.
 const BYTES_FOR_A_ROW: usize = 1000;
 /// For routes and for fields each. Of more, a random share is kept.
 const MOST_STRATA: usize = 4096;
 /// Enough values for a field to be marked as one that holds code.
 const FOR_A_STRATUM: usize = 5;
+/// Keeps the rows of all strata together within a few times the uniform sample.
 const LARGEST_RARE_ROW: usize = 8 << 10;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -184,6 +186,7 @@ impl Sample {
 /// The route, and each field on it, in their tiers. The last segment of a path is often a title, so
 /// it plays no part for a field. What the site refused has none, or scanners would fill them all.
 fn strata(record: &Record) -> Vec<(usize, u64)> {
+    /// So that one request with invented names cannot fill the strata.
     const MOST_FIELDS: usize = 32;
     let request = &record.request;
     let is_refused = record
@@ -193,14 +196,11 @@ fn strata(record: &Record) -> Vec<(usize, u64)> {
         return Vec::new();
     }
     let route = |path: &str| {
-        let segments = path.split('/').map(|segment| {
-            if segment.bytes().any(|byte| byte.is_ascii_digit()) {
-                "*"
-            } else {
-                segment
-            }
-        });
-        digest(segments.chain([request.method.as_str()]))
+        digest(
+            path.split('/')
+                .map(starred)
+                .chain([request.method.as_str()]),
+        )
     };
     let path = request.path();
     let parent = route(path.rsplit_once('/').map_or(path, |(parent, _)| parent));

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::gather::Gathered;
 use super::quality::{QualityCheck, QualityReport};
-use super::suspects::Sieve;
+use super::suspects::SuspectFilter;
 use super::{Label, Record, Source, Split, split};
 use crate::progress::Progress;
 use crate::settings::{Screening, SplitSettings};
@@ -39,10 +39,10 @@ pub fn screen(
     let is_unchecked = |source: u32| {
         sources[source as usize].label == Some(Label::Benign) && !screening.keep_suspects
     };
-    let (mut sieve, mut doubts) = (Sieve::new()?, Vec::new());
+    let (mut filter, mut doubts) = (SuspectFilter::new()?, Vec::new());
     for portion in rows.chunks(PORTION) {
         let unchecked = portion.iter().filter(|(row, _)| is_unchecked(row.order.0));
-        doubts.extend(sieve.examine(&unchecked.map(|(row, _)| &row.record).collect::<Vec<_>>())?);
+        doubts.extend(filter.examine(&unchecked.map(|(row, _)| &row.record).collect::<Vec<_>>())?);
         progress.advance(portion.len() as u64);
         progress.check()?;
     }
@@ -54,7 +54,7 @@ pub fn screen(
             .then(|| doubts.next())
             .flatten()
             .flatten();
-        if doubt.is_some_and(|doubt| sieve.is_suspect(&doubt)) {
+        if doubt.is_some_and(|doubt| filter.is_suspect(&doubt)) {
             check.set_aside(row.record.request, row.place);
             continue;
         }

@@ -95,6 +95,7 @@ mod tests {
             "/blog/%2e%2e/admin",
             "/blog\\..\\admin",
             "/admin%2Fusers",
+            "/admin/help.php",
             "/admin/help/../users",
             "/admin/help/..;/users",
             "/ａdmin",
@@ -124,5 +125,55 @@ mod tests {
                 assert_eq!(policy.mode_for("/", host), Mode::Enforce, "{host:?}");
             }
         }
+    }
+
+    #[test]
+    fn of_equally_long_paths_the_narrower_rule_decides_and_then_enforce() {
+        for (rules, mode) in [
+            (["/a=enforce", "*.example/a=monitor"], Mode::Monitor),
+            (
+                ["*.example/a=enforce", "shop.example/a=monitor"],
+                Mode::Monitor,
+            ),
+            (["/*=enforce", "/a=monitor"], Mode::Monitor),
+            (["/a*=enforce", "/*a=monitor"], Mode::Enforce),
+        ] {
+            let decided = policy(&rules).mode_for("/a", Some("shop.example"));
+            assert_eq!(decided, mode, "{rules:?}");
+        }
+    }
+
+    #[test]
+    fn a_rule_with_a_port_is_for_that_port_alone() {
+        let policy = policy(&["shop.example:8080/=monitor"]);
+        assert_eq!(
+            policy.mode_for("/", Some("shop.example:8080")),
+            Mode::Monitor
+        );
+        assert_eq!(
+            policy.mode_for("/", Some("shop.example:443")),
+            Mode::Enforce
+        );
+    }
+
+    #[test]
+    fn an_exempt_address_is_known_in_its_ipv6_form_too() {
+        let policy = Policy {
+            exempt_addresses: vec!["192.0.2.0/24".parse().unwrap()],
+            ..Policy::default()
+        };
+        let exempts = |client: &str| policy.exempts(client.parse().ok());
+        assert!(exempts("192.0.2.7") && exempts("::ffff:192.0.2.7"));
+        assert!(!exempts("192.0.3.7") && !exempts("unknown"));
+    }
+
+    #[test]
+    fn a_streamed_path_cannot_be_stretched() {
+        let proxy = ProxySettings {
+            streamed_paths: vec!["/upload".into()],
+            ..ProxySettings::default()
+        };
+        assert!(proxy.allows_no_body("/upload/a"));
+        assert!(!proxy.allows_no_body("/uploads") && !proxy.allows_no_body("/upload/../login"));
     }
 }

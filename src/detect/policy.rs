@@ -221,6 +221,7 @@ mod tests {
             Request::new("POST", "/wiki").with_header("X-Forwarded-Host", "a.shop.example"),
             post().with_header("Host", "bank.example"),
             post().with_header("X-HTTP-Method-Override", "DELETE"),
+            post().with_header("X-Method-Override", "DELETE"),
         ] {
             assert!(policy.parse(&request).is_some(), "{request:?}");
         }
@@ -258,5 +259,13 @@ mod tests {
         };
         assert_eq!(judged("/post"), "34679");
         assert_eq!(judged("/post/../other"), "12346789");
+    }
+
+    #[test]
+    fn a_name_may_hold_the_signs_of_its_pattern_and_is_never_empty() {
+        let policy = excluding(&["/?$filter", "/all?*"]);
+        let excluded = |url| policy.excluded(&Request::new("GET", url), None).unwrap();
+        assert!(excluded("/").has(Location::Query, "$filter"));
+        assert!(!excluded("/all").has(Location::Body, ""));
     }
 }

@@ -82,9 +82,8 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// Starts with the built-in attacks.
-    pub fn new(candidate: &'a Bundle, baseline: &'a Bundle) -> Result<Self> {
-        let mut comparison = Self {
+    pub(super) fn empty(candidate: &'a Bundle, baseline: &'a Bundle) -> Self {
+        Self {
             candidate,
             baseline,
             caches: [(); 2].map(|()| Cache::new(super::CACHE_BYTES)),
@@ -92,7 +91,12 @@ impl<'a> Comparison<'a> {
             changes: Vec::new(),
             flagged_twins: HashSet::default(),
             distinct_ordinary: Tally::default(),
-        };
+        }
+    }
+
+    /// Starts with the built-in attacks.
+    pub fn new(candidate: &'a Bundle, baseline: &'a Bundle) -> Result<Self> {
+        let mut comparison = Self::empty(candidate, baseline);
         comparison.add(
             &Vec::from_iter(&built_in_attacks()),
             &[],

@@ -135,6 +135,7 @@ fn is_beyond_chance(worse: usize, better: usize) -> bool {
 mod tests {
     use super::*;
     use crate::dataset::{Label, Record};
+    use crate::eval::probes::TEXTBOOK_CLASS;
     use crate::model::{Bundle, Calibration, builtin};
     use crate::nn::Device;
     use crate::progress::Progress;
@@ -157,7 +158,7 @@ mod tests {
     /// What is said of a candidate whose counts are these, whatever the models.
     fn objections(basis: Basis, ordinary: Tally, attacks: Tally) -> String {
         let bundle = shifted(0.0, basis);
-        let mut comparison = Comparison::new(&bundle, &bundle).unwrap();
+        let mut comparison = Comparison::empty(&bundle, &bundle);
         comparison.distinct_ordinary = ordinary;
         comparison.tallies.insert(Kind::Attack(None), attacks);
         [comparison.faults(), comparison.losses()]
@@ -192,7 +193,7 @@ mod tests {
     #[test]
     fn a_loss_of_attacks_counts_if_it_is_both_large_and_beyond_chance() {
         let judge = |attacks| objections(Basis::Floor, Tally::default(), attacks);
-        assert_eq!(judge(tally(50, 45, 0, 4)), "");
+        assert_eq!(judge(tally(50, 42, 0, 7)), "");
         assert_eq!(judge(tally(5000, 4900, 0, 90)), "");
         assert!(judge(tally(5000, 4800, 10, 150)).contains("newly passes 150 of 5000 attacks"));
     }
@@ -217,7 +218,7 @@ mod tests {
     #[test]
     fn one_wrong_case_is_a_fault_and_is_named_without_its_values() {
         let bundle = shifted(0.0, Basis::Floor);
-        let mut comparison = Comparison::new(&bundle, &bundle).unwrap();
+        let mut comparison = Comparison::empty(&bundle, &bundle);
         let request = Request::new("GET", "/find?q=1'+union+select+hunter2,2+from+users--");
         let case = Record {
             case: Some(Box::default()),
@@ -228,5 +229,70 @@ mod tests {
             comparison.faults(),
             ["the model gets 1 of 1 cases wrong, such as GET /find (q)"]
         );
+    }
+
+    fn with_tally(bundle: &Bundle, kind: Kind, tally: Tally) -> Comparison<'_> {
+        let mut comparison = Comparison::empty(bundle, bundle);
+        comparison.tallies.insert(kind, tally);
+        comparison
+    }
+
+    #[test]
+    fn a_class_may_lose_a_tenth_and_the_textbook_attacks_none_that_was_sure() {
+        let bundle = shifted(0.0, Basis::Floor);
+        let losses = |kind, tally| with_tally(&bundle, kind, tally).losses().join("; ");
+        for class in [
+            Kind::Attack(Some("xss".into())),
+            Kind::BuiltIn("xss".into()),
+        ] {
+            let named = format!("of 1000 {class}");
+            let is_lost = |tally| losses(class.clone(), tally).contains(&named);
+            assert!(is_lost(tally(1000, 850, 0, 150)));
+            assert!(!is_lost(tally(1000, 920, 0, 80)));
+            assert!(
+                !is_lost(tally(1000, 800, 70, 150)),
+                "gains make up for losses"
+            );
+        }
+        let textbook = || Kind::BuiltIn(TEXTBOOK_CLASS.into());
+        let narrowly = tally(20, 19, 0, 1);
+        assert_eq!(losses(textbook(), narrowly), "");
+        assert!(
+            losses(
+                textbook(),
+                Tally {
+                    surely_lost: 1,
+                    ..narrowly
+                }
+            )
+            .contains("1 of 20")
+        );
+    }
+
+    #[test]
+    fn a_model_is_no_worse_only_if_it_adds_no_mistakes_of_any_kind() {
+        let bundle = shifted(0.0, Basis::Floor);
+        for kind in [Kind::Attack(None), Kind::BuiltIn("xss".into())] {
+            assert!(with_tally(&bundle, kind.clone(), tally(10, 9, 1, 1)).is_no_worse());
+            assert!(!with_tally(&bundle, kind, tally(10, 9, 0, 1)).is_no_worse());
+        }
+        let mut noisier = Comparison::empty(&bundle, &bundle);
+        noisier.distinct_ordinary = tally(10, 1, 1, 0);
+        assert!(!noisier.is_no_worse());
+    }
+
+    #[test]
+    fn examples_are_mistakes_and_not_improvements() {
+        let (bundle, blind) = (shifted(0.0, Basis::Floor), shifted(30.0, Basis::Floor));
+        let mut comparison = Comparison::empty(&bundle, &blind);
+        let attack = Record::labelled(
+            Request::new("GET", "/find?q=1'+union+select+1,2--"),
+            Label::Malicious,
+        );
+        comparison
+            .add(&[&attack], &[], &Progress::default())
+            .unwrap();
+        assert!(!comparison.changes.is_empty());
+        assert_eq!(comparison.examples(|_| true), "");
     }
 }

@@ -129,12 +129,6 @@ mod tests {
 
     /// `odd` benign requests at logits from 5 up, the rest at -5, and 100 attacks at `attacks`.
     fn scored(benign: usize, odd: usize, attacks: f32) -> Vec<Scored> {
-        let row = |logit, is_malicious| Scored {
-            logit,
-            is_malicious,
-            is_unread: false,
-            is_case: false,
-        };
         let logits = (0..benign).map(|index| {
             if index < odd {
                 5.0 + index as f32
@@ -178,13 +172,73 @@ mod tests {
         );
     }
 
+    fn row(logit: f32, is_malicious: bool) -> Scored {
+        Scored {
+            logit,
+            is_malicious,
+            is_unread: false,
+            is_case: false,
+        }
+    }
+
+    fn with(mut scored: Vec<Scored>, count: usize, row: Scored) -> (f32, Calibration) {
+        scored.extend(std::iter::repeat_n(row, count));
+        let (threshold, calibration) = choose(&scored, None, Some(PLANTED_FLOOR));
+        (threshold.0, calibration)
+    }
+
+    #[test]
+    fn unread_requests_and_ordinary_cases_are_not_counted_as_traffic() {
+        let traffic = || scored(3000, 1, 40.0);
+        let alone = with(traffic(), 0, row(0.0, false));
+        for logit in [3.0, 30.0] {
+            let unread = Scored {
+                is_unread: true,
+                ..row(logit, false)
+            };
+            let case = Scored {
+                is_case: true,
+                ..row(logit, false)
+            };
+            assert_eq!(with(traffic(), 10, unread), alone);
+            assert_eq!(with(traffic(), 10, case), alone);
+        }
+    }
+
+    #[test]
+    fn the_budget_may_cost_a_few_attacks_but_no_checked_one() {
+        let traffic = || scored(3000, 1, 40.0);
+        let decided = |count, row| {
+            let (threshold, calibration) = with(traffic(), count, row);
+            (threshold.floor(), calibration.basis)
+        };
+        let case = |logit| Scored {
+            is_case: true,
+            ..row(logit, true)
+        };
+        assert_eq!(decided(2, row(3.0, true)), (5.0, Basis::Budget));
+        assert_eq!(decided(5, row(3.0, true)), (3.0, Basis::Recall));
+        assert_eq!(decided(1, case(3.0)), (3.0, Basis::Recall));
+        // What the floor already misses does not pull the threshold under it.
+        assert_eq!(decided(50, row(-1.0, true)), (5.0, Basis::Budget));
+        assert_eq!(decided(1, case(-1.0)), (5.0, Basis::Budget));
+    }
+
+    #[test]
+    fn a_request_right_at_the_threshold_is_flagged_and_little_data_is_said_to_be_little() {
+        let (_, calibration) = with(scored(499, 0, 40.0), 1, row(PLANTED_FLOOR.0, false));
+        assert_eq!(calibration.flagged, 1);
+        assert!(
+            explain(&calibration).ends_with("To vouch for 0.1% takes 2995 held-back requests.")
+        );
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn a_target_is_always_kept(rows in prop::collection::vec((-9..9_i8, any::<bool>()), 1..200), target in 0.0..=1.0, has_floor: bool) {
-            let row = |&(logit, is_malicious): &(i8, bool)| Scored { logit: logit.into(), is_malicious, is_unread: false, is_case: false };
-            let scored: Vec<_> = rows.iter().map(row).collect();
+            let scored: Vec<_> = rows.iter().map(|&(logit, is_malicious)| row(logit.into(), is_malicious)).collect();
             let (threshold, _) = choose(&scored, Some(target), has_floor.then_some(EVEN_ODDS));
             prop_assert!(crate::eval::metrics(&scored, threshold).false_positive_rate <= target);
             prop_assert!(!has_floor || threshold >= EVEN_ODDS);

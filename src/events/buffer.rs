@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::Sighting;
+use super::RawEvent;
 use crate::request::digest;
 
 /// The file that is being written may hold as much again.
@@ -21,6 +21,7 @@ const FOR_A_FAMILY: Quota = Quota {
     events: 2048,
     bytes: 4 << 20,
 };
+/// Enough to trace complaints during a flood, at about 60 KB for an event.
 const MOST_OTHER_IDS: usize = 1000;
 /// Bounds the quotas' own memory, where every request is of a new kind.
 const MOST_QUOTAS: usize = 1 << 16;
@@ -40,7 +41,7 @@ pub enum Admission {
 }
 
 pub struct Buffer {
-    waiting: Vec<Sighting>,
+    waiting: Vec<RawEvent>,
     bytes: usize,
     /// For each group and family, the latest of those waiting.
     latest: HashMap<u64, usize>,
@@ -48,9 +49,9 @@ pub struct Buffer {
     period_start: Instant,
 }
 
-/// A sighting's group, then its two families: on any route, and in any parameter.
-pub fn keys(sighting: &Sighting) -> [u64; 3] {
-    let likeness = sighting.likeness();
+/// An event's group, then its two families: on any route, and in any parameter.
+pub fn keys(raw_event: &RawEvent) -> [u64; 3] {
+    let likeness = raw_event.likeness();
     [
         likeness.key(),
         digest([likeness.kind.as_str(), &likeness.parameter]),
@@ -69,7 +70,7 @@ impl Buffer {
         }
     }
 
-    pub fn admit(&mut self, sighting: Sighting, keys: [u64; 3]) -> Admission {
+    pub fn admit(&mut self, raw_event: RawEvent, keys: [u64; 3]) -> Admission {
         let is_spent = |(key, most): &(u64, Quota)| {
             self.used
                 .get(key)
@@ -90,8 +91,8 @@ impl Buffer {
         } else {
             CAPACITY
         };
-        let is_full = self.bytes + sighting.bytes > room;
-        let is_new_group = group.is_none() && self.bytes + sighting.bytes <= CAPACITY * 3 / 4;
+        let is_full = self.bytes + raw_event.bytes > room;
+        let is_new_group = group.is_none() && self.bytes + raw_event.bytes <= CAPACITY * 3 / 4;
         if flood.is_some() || (is_full && !is_new_group) {
             let Some(&like) = group.or(flood).or(family) else {
                 return Admission::Dropped;
@@ -99,19 +100,19 @@ impl Buffer {
             let like = &mut self.waiting[like].facts;
             like.count += 1;
             if like.other_request_ids.len() < MOST_OTHER_IDS && self.bytes < CAPACITY * 3 / 4 {
-                self.bytes += size_of::<String>() + sighting.facts.request_id.len();
-                like.other_request_ids.push(sighting.facts.request_id);
+                self.bytes += size_of::<String>() + raw_event.facts.request_id.len();
+                like.other_request_ids.push(raw_event.facts.request_id);
             }
             return Admission::Counted;
         }
         for key in keys {
             let used = self.used.entry(key).or_default();
             used.events += 1;
-            used.bytes += sighting.bytes;
+            used.bytes += raw_event.bytes;
             self.latest.insert(key, self.waiting.len());
         }
-        self.bytes += sighting.bytes;
-        self.waiting.push(sighting);
+        self.bytes += raw_event.bytes;
+        self.waiting.push(raw_event);
         Admission::Kept
     }
 
@@ -119,7 +120,7 @@ impl Buffer {
         self.bytes > CAPACITY / 4
     }
 
-    pub fn take(&mut self) -> Vec<Sighting> {
+    pub fn take(&mut self) -> Vec<RawEvent> {
         if self.period_start.elapsed() >= PERIOD || self.used.len() > MOST_QUOTAS {
             (self.used, self.period_start) = (HashMap::default(), Instant::now());
         }

@@ -71,7 +71,7 @@ pub struct Candidate {
 }
 
 /// An event whose request still has its secrets.
-pub struct Sighting {
+pub struct RawEvent {
     /// Without its body.
     pub request: Request,
     pub body: Body,
@@ -94,7 +94,7 @@ impl Facts {
     }
 }
 
-impl Sighting {
+impl RawEvent {
     pub fn likeness(&self) -> Likeness {
         let name = self.guilty.as_ref().map_or("", |guilty| &guilty.name);
         self.facts.likeness(&self.request, name)

@@ -4,7 +4,7 @@ use crate::text::clipped;
 use serde::Serialize;
 
 use crate::profile::textbook_attack;
-use crate::request::{Location, Parsed, Request, digest};
+use crate::request::{Location, Parsed, Request, digest, starred};
 
 /// Longer routes and names are alike if they begin alike.
 const LONGEST: usize = 200;
@@ -53,15 +53,18 @@ impl Likeness {
 
 /// The path, with `*` for each segment that has a digit, other than a version such as `v2`.
 pub fn route_of(path: &str) -> String {
-    let varies = |segment: &str| {
-        let is_version = segment
+    let is_version = |segment: &str| {
+        segment
             .strip_prefix('v')
-            .is_some_and(|number| number.parse::<u8>().is_ok());
-        !is_version && segment.contains(|symbol: char| symbol.is_ascii_digit())
+            .is_some_and(|number| number.parse::<u8>().is_ok())
     };
-    let segments = path
-        .split('/')
-        .map(|segment| if varies(segment) { "*" } else { segment });
+    let segments = path.split('/').map(|segment| {
+        if is_version(segment) {
+            segment
+        } else {
+            starred(segment)
+        }
+    });
     segments.collect::<Vec<_>>().join("/")
 }
 

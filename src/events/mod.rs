@@ -1,7 +1,7 @@
 //! Events: the flagged and unread requests that a detector stores for review.
 //!
 //! ```text
-//! Sighting ─► Buffer: bounded, floods counted ─► Event: secrets replaced ─► a file every so often
+//! RawEvent ─► Buffer: bounded, floods counted ─► Event: secrets replaced ─► a file every so often
 //! ```
 
 mod buffer;
@@ -12,7 +12,7 @@ mod likeness;
 mod tests;
 mod writer;
 
-pub use self::event::{Candidate, Event, Facts, Sighting};
+pub use self::event::{Candidate, Event, Facts, RawEvent};
 pub use self::files::{file_name, is_detectors_file};
 pub use self::likeness::{Likeness, kind_of, route_of};
 pub use self::writer::{EventWriter, VARIABLE_PREFIX};

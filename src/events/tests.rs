@@ -4,7 +4,7 @@ use crate::request::{Body, Location, Request};
 use crate::settings::Limits;
 
 /// A sighting in which the last parameter is guilty.
-fn sighting(mut request: Request, id: usize) -> Sighting {
+fn raw_event(mut request: Request, id: usize) -> RawEvent {
     let (limits, bytes) = (Limits::default(), 512 + request.size());
     let sent = std::mem::take(&mut request.body);
     let body = Body::read(
@@ -23,7 +23,7 @@ fn sighting(mut request: Request, id: usize) -> Sighting {
         count: 1,
         ..Facts::default()
     };
-    Sighting {
+    RawEvent {
         request,
         body,
         guilty,
@@ -33,9 +33,9 @@ fn sighting(mut request: Request, id: usize) -> Sighting {
 }
 
 fn admit(buffer: &mut Buffer, url: &str, id: usize) -> Admission {
-    let sighting = sighting(Request::new("GET", url), id);
-    let keys = buffer::keys(&sighting);
-    buffer.admit(sighting, keys)
+    let raw_event = raw_event(Request::new("GET", url), id);
+    let keys = buffer::keys(&raw_event);
+    buffer.admit(raw_event, keys)
 }
 
 fn letters(number: usize) -> String {
@@ -110,7 +110,7 @@ fn an_event_holds_neither_a_secret_nor_an_address() {
         .with_header("Forwarded", "for=198.51.100.7")
         .with_header("Authorization", "Bearer hunter2hunter2")
         .with_body("user=ann&password=hunter2'+or+1=1--");
-    let event = sighting(request, 0).redact(&Limits::default());
+    let event = raw_event(request, 0).redact(&Limits::default());
     let stored = serde_json::to_string(&event).unwrap();
     assert!(
         !stored.contains("hunter2") && !stored.contains("198.51"),
@@ -128,7 +128,7 @@ fn of_an_uploaded_file_only_the_guilty_text_is_kept_where_a_model_reads_it() {
     let file = "--B\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a.php\"\r\n\r\n<?php system($_GET[0]);\r\n--B--\r\n";
     let request = Request::new("POST", "/upload")
         .with_header("Content-Type", "multipart/form-data; boundary=B");
-    let seen = sighting(request.with_body(file), 0);
+    let seen = raw_event(request.with_body(file), 0);
     let guilty = seen.guilty.clone().unwrap();
     let event = seen.redact(&Limits::default());
     assert!(guilty.value.contains("system(") && event.facts.value == guilty.value);

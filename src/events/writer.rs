@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::buffer::{self, Admission, Buffer};
-use super::{Sighting, file_name};
+use super::{RawEvent, file_name};
 use crate::dataset;
 use crate::settings::Limits;
 use crate::store::{Access, StorePath};
@@ -23,6 +23,7 @@ pub const VARIABLE_PREFIX: &str = "EVENTS_";
 /// A lone event is stored at once. While more keep coming the wait doubles, so that files stay few.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
+/// Ample for the largest file, so a longer write has hung and is tried again.
 const WRITE_TIMEOUT: Duration = Duration::from_mins(1);
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(8))
@@ -72,10 +73,10 @@ impl EventWriter {
     }
 
     /// Never waits for the store.
-    pub fn keep(&self, sighting: Sighting) {
-        let (shared, keys) = (&self.shared, buffer::keys(&sighting));
+    pub fn keep(&self, raw_event: RawEvent) {
+        let (shared, keys) = (&self.shared, buffer::keys(&raw_event));
         let mut buffer = shared.buffer();
-        let (admission, is_filling) = (buffer.admit(sighting, keys), buffer.is_filling());
+        let (admission, is_filling) = (buffer.admit(raw_event, keys), buffer.is_filling());
         drop(buffer);
         match admission {
             Admission::Kept => shared.has_events.notify_one(),
@@ -120,10 +121,10 @@ impl Shared {
             wait = LONGEST_WAIT.min(2 * wait);
 
             let is_last = self.stop.is_cancelled();
-            let sightings = self.buffer().take();
-            let taken = sightings.len();
+            let raw_events = self.buffer().take();
+            let taken = raw_events.len();
             let stored = self
-                .store(sightings)
+                .store(raw_events)
                 .await
                 .inspect_err(|error| tracing::warn!("events were lost: {error:#}"));
             let stored = stored.unwrap_or_default();
@@ -136,17 +137,17 @@ impl Shared {
     }
 
     /// Returns how many were stored, once the store has taken them.
-    async fn store(&self, sightings: Vec<Sighting>) -> Result<usize> {
-        if sightings.is_empty() {
+    async fn store(&self, raw_events: Vec<RawEvent>) -> Result<usize> {
+        if raw_events.is_empty() {
             return Ok(0);
         }
         let limits = self.limits;
         let encoding = tokio::task::spawn_blocking(move || {
             // A panic costs one event, and not those beside it.
-            let redact = |sighting: Sighting| {
-                catch_unwind(AssertUnwindSafe(|| sighting.redact(&limits))).ok()
+            let redact = |raw_event: RawEvent| {
+                catch_unwind(AssertUnwindSafe(|| raw_event.redact(&limits))).ok()
             };
-            let events: Vec<_> = sightings.into_iter().filter_map(redact).collect();
+            let events: Vec<_> = raw_events.into_iter().filter_map(redact).collect();
             anyhow::Ok((dataset::encode(&events)?, events.len()))
         });
         let (content, count) = encoding.await??;

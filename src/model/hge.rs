@@ -50,7 +50,7 @@ impl CharacterEmbedding {
         );
         let mut differences = SparseRows::default();
         for (text, tokens) in spans.iter().zip(tokens) {
-            // The paper leaves open what [CLS] covers. With the whole text, it hears the GRU's last word.
+            // The paper leaves open what [CLS] covers. With the whole text, it gets the GRU's final states.
             let covered = tokens.iter().skip(1).map(|token| token.characters.clone());
             for characters in std::iter::once(0..text.len()).chain(covered) {
                 if characters.is_empty() {

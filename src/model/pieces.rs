@@ -16,12 +16,13 @@ const OVERLAP: usize = 48;
 const REPEATED_NAME: usize = 24;
 /// Stands for a session id, a hash or a UUID, whose digits say nothing and never come again.
 const IDENTIFIER: char = '\u{fffc}';
+/// The length of MongoDB's ids. No word and no ordinary number is so long.
 const SHORTEST_IDENTIFIER: usize = 24;
 /// Begins each piece of one of the [`SyntaxFields`]. Where a request has it, its neighbour is read.
 pub const SYNTAX_MARK: char = '\u{1e}';
 const NEIGHBOUR_OF_MARK: &str = "\u{1f}";
 
-/// How a model wants a request.
+/// How a request is cut up for a model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
     /// The URL in its channel, and each parameter apart in the other.

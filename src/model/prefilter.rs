@@ -1,6 +1,6 @@
 //! A cheap first stage that clears plainly harmless pieces, so that the Transformer reads only the rest.
 //!
-//! Each byte has a weight: the sum of those of the hashed n-grams that end at it. A piece's doubt is
+//! Each byte has a weight: the sum of those of the hashed n-grams that end at it. A piece's score is
 //! the largest sum over any run of bytes. So harmless text around an attack takes nothing from it,
 //! as it would from a sum over the whole piece. The stage never flags anything.
 
@@ -26,7 +26,7 @@ pub const LONGEST: usize = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prefilter {
     pub weights: Arc<[i8; SLOTS]>,
-    /// By channel, the least doubt for which a piece goes on to the model.
+    /// By channel, the least score for which a piece goes on to the model.
     pub cutoffs: [i32; 2],
 }
 
@@ -60,10 +60,10 @@ impl Prefilter {
     }
 
     pub fn clears(&self, channel: Channel, text: &str) -> bool {
-        self.doubt(channel, text) < self.cutoffs[channel as usize]
+        self.score(channel, text) < self.cutoffs[channel as usize]
     }
 
-    pub fn doubt(&self, channel: Channel, text: &str) -> i32 {
+    pub fn score(&self, channel: Channel, text: &str) -> i32 {
         strongest_run(ngrams(channel, text).map(|slots| self.weight(&slots))).0
     }
 

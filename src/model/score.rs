@@ -226,7 +226,7 @@ fn mean_pooled<'a>(channels: impl Iterator<Item = (ChannelLogits<'a>, &'a [f32])
         .map(|channel| channel.1)
         .fold(f32::NEG_INFINITY, f32::max);
     let weights = channels.iter().flat_map(|&(pieces, logit, attention)| {
-        // The floor keeps the order of a channel's pieces when the other one has all the say.
+        // The floor keeps the order of a channel's pieces when the other channel's share rounds to 1.
         let share = (logit - top).max(-30.0).exp() / pieces.len() as f32;
         pieces
             .iter()

@@ -151,7 +151,7 @@ pub struct Encoder {
 impl Encoder {
     pub fn load(mut scope: Scope, config: &EncoderConfig, vocabulary: usize) -> Result<Self> {
         ensure!(config.layers > 0, "an encoder needs at least one layer");
-        // BERT's 0.02 at its width. A narrow model learns fast, and its GRU would drown so little.
+        // BERT's 0.02 at its width. In a narrow model that would be negligible beside the GRU's output.
         let init = Init::Normal(0.02 * 768.0 / config.width as f32);
         let mut encoder = Self {
             tokens: scope.get("tokens", (vocabulary, config.width), init)?,

@@ -7,6 +7,7 @@ use super::{Gradients, Tensors, kernels_of};
 
 const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
+/// BERT's, as are the betas and the clipping.
 const WEIGHT_DECAY: f32 = 0.01;
 const MAX_GRADIENT_NORM: f32 = 1.0;
 

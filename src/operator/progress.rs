@@ -9,6 +9,7 @@ use crate::api::PROGRESS_PORT;
 
 /// A pod that a network policy hides must not hold up other resources.
 const PROGRESS_TIMEOUT: Duration = Duration::from_millis(500);
+/// Several times a real report. A pod must not make the operator read more.
 const PROGRESS_BYTES: u64 = 512;
 
 pub async fn ask<T: DeserializeOwned>(pod: &Pod, http: &reqwest::Client) -> Option<T> {

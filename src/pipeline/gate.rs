@@ -4,13 +4,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::artifacts::{ArtifactStore, Stored, wait};
-use super::history::{self, Decision, Standing};
+use super::history::{self, Decision, GateState};
 use super::rounded;
 use crate::api::{
     ACCEPT, ArtifactRef, Batch, Failure, Gate, Outcome, Reason, Step, TrainingJob, TrainingSummary,
     TrainingWork,
 };
-use crate::dataset::{Record, Rulings, Split};
+use crate::dataset::{CaseLabels, Record, Split};
 use crate::eval::compare::{Change, Comparison};
 use crate::model::{Bundle, read_bundle};
 use crate::nn::Device;
@@ -38,16 +38,16 @@ pub fn judge(
     progress: &Progress,
 ) -> Result<Outcome> {
     let (figures, digest): (TrainingSummary, _) = (model.summary()?, &model.artifact.digest);
-    let standing: Option<Standing> = artifacts.read_state(TrainingJob::STAGE)?;
-    let incumbent = standing.as_ref().map(|standing| standing.last_good.clone());
+    let state: Option<GateState> = artifacts.read_state(TrainingJob::STAGE)?;
+    let incumbent = state.as_ref().map(|state| state.last_good.clone());
     let is_incumbent = incumbent
         .as_ref()
         .is_some_and(|incumbent| incumbent.digest == *digest);
     let is_accepted = work.accepted.as_ref() == Some(digest);
-    let waiver = match &standing {
+    let waiver = match &state {
         _ if is_accepted => Some(format!("the annotation {ACCEPT} names it")),
         _ if work.gate.is_some_and(Gate::passes_all) => Some("the gate is off".into()),
-        Some(standing) if standing.passed.contains(digest) => Some("it has passed before".into()),
+        Some(state) if state.passed.contains(digest) => Some("it has passed before".into()),
         _ => None,
     };
     let bounds = work.gate.filter(|_| !is_accepted).unwrap_or_default();
@@ -65,7 +65,7 @@ pub fn judge(
                 ..Outcome::default()
             });
         }
-        findings = examine(model, work, standing.as_ref(), artifacts, progress)?;
+        findings = examine(model, work, state.as_ref(), artifacts, progress)?;
     }
 
     let has_passed = findings.objections.is_empty();
@@ -104,16 +104,16 @@ pub fn judge(
     };
     wait(history::record(&artifacts.history(), &decision))?;
     if has_passed {
-        let mut passed = standing.map_or_default(|standing| standing.passed);
+        let mut passed = state.map_or_default(|state| state.passed);
         passed.insert(digest.clone());
-        let standing = Standing {
+        let state = GateState {
             last_good: decision.model,
             figures,
             data: decision.data,
             best: findings.best,
             passed,
         };
-        artifacts.write_state(TrainingJob::STAGE, &standing)?;
+        artifacts.write_state(TrainingJob::STAGE, &state)?;
     }
     Ok(outcome)
 }
@@ -134,7 +134,7 @@ fn for_status(figures: &TrainingSummary, model: &Stored) -> TrainingSummary {
 fn examine(
     model: &Stored,
     work: &TrainingWork,
-    standing: Option<&Standing>,
+    state: Option<&GateState>,
     artifacts: &ArtifactStore,
     progress: &Progress,
 ) -> Result<Findings> {
@@ -154,16 +154,16 @@ fn examine(
         .requests(&work.data)?
         .into_iter()
         .partition::<Vec<_>, _>(|record| record.case.is_some());
-    let rulings = Rulings::of(&cases);
-    let new_rows = [cases, test_part(records, &rulings)].concat();
-    let old_data = standing
-        .and_then(|standing| standing.data.as_ref())
+    let case_labels = CaseLabels::of(&cases);
+    let new_rows = [cases, test_part(records, &case_labels)].concat();
+    let old_data = state
+        .and_then(|state| state.data.as_ref())
         .filter(|data| **data != work.data);
     let old_records = old_data
         .map(|data| if_still_there(artifacts.requests(data)))
         .transpose()?
         .flatten();
-    let mut old_rows = test_part(old_records.unwrap_or_default(), &rulings);
+    let mut old_rows = test_part(old_records.unwrap_or_default(), &case_labels);
     let known: foldhash::HashSet<_> = new_rows
         .iter()
         .map(|row| (&row.request, row.label))
@@ -171,9 +171,9 @@ fn examine(
     old_rows.retain(|row| !known.contains(&(&row.request, row.label)));
 
     let mut baselines = Vec::new();
-    for reference in standing
+    for reference in state
         .iter()
-        .flat_map(|standing| std::iter::once(&standing.last_good).chain(&standing.best))
+        .flat_map(|state| std::iter::once(&state.last_good).chain(&state.best))
     {
         let stored = if_still_there(
             wait(read_bundle(&reference.url, Some(&reference.digest))).map_err(Into::into),
@@ -226,7 +226,7 @@ fn examine(
 }
 
 /// The real rows that were held back for testing, or else for validation.
-fn test_part(mut records: Vec<Record>, rulings: &Rulings) -> Vec<Record> {
+fn test_part(mut records: Vec<Record>, case_labels: &CaseLabels) -> Vec<Record> {
     let has_test = records
         .iter()
         .any(|record| record.part() == Some(Split::Test));
@@ -236,7 +236,7 @@ fn test_part(mut records: Vec<Record>, rulings: &Rulings) -> Vec<Record> {
         Split::Validation
     });
     records.retain(|record| {
-        record.part() == part && record.origin.is_none() && !rulings.overrule(record)
+        record.part() == part && record.origin.is_none() && !case_labels.overrule(record)
     });
     records
 }

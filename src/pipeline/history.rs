@@ -71,7 +71,7 @@ pub async fn read(root: &StorePath) -> Result<BTreeMap<String, History>> {
         let Some(owner) = entry.name.strip_suffix("/train.json") else {
             continue;
         };
-        let Standing {
+        let GateState {
             last_good, figures, ..
         } = parse(&entry.location).await?;
         let history = histories.entry(owner.into()).or_default();
@@ -107,7 +107,7 @@ async fn parse<T: DeserializeOwned>(file: &StorePath) -> Result<T> {
 /// What the store remembers of a training job. `parapet prune` spares all that it names.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct GateState {
     pub last_good: ArtifactRef,
     pub figures: TrainingSummary,
     /// What that was trained on.

@@ -1,4 +1,4 @@
-//! Keeps a model from learning requests by heart.
+//! Input noise that keeps a model from memorising requests.
 //!
 //! A name, a number or a password that occurs in one attack would identify it as well as the attack
 //! itself does. So rare words are often replaced by random ones of the same shape.

@@ -13,7 +13,9 @@ use crate::request::{Location, Parsed, Request};
 
 /// Enough to show a site's variety, and few enough to bound memory for a site of any size.
 const MOST_PLACES: usize = 20_000;
+/// Enough to show the variety of a field, with bounded memory for each.
 const MOST_VALUES: usize = 32;
+/// Two windows. A piece shows no more of what surrounds a planted value.
 const LONGEST_VALUE: usize = 256;
 
 /// A field's location and name, and whether it is a syntax field.

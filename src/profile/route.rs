@@ -2,7 +2,7 @@
 //!
 //! Bundles store these digests, so the functions must not change.
 
-use crate::request::{Location, Parameter, Parsed, digest};
+use crate::request::{Location, Parameter, Parsed, digest, starred};
 
 /// Digests of a path in which every segment with a digit reads alike: of all of it, and of all but
 /// its last segment, which is often a title.
@@ -19,14 +19,7 @@ impl Route {
             .split('/')
             .skip(1)
             .filter(|segment| !segment.is_empty());
-        let folded = segments.map(|segment| {
-            if segment.contains(|symbol: char| symbol.is_ascii_digit()) {
-                "*"
-            } else {
-                segment
-            }
-        });
-        let folded: Vec<&str> = folded.collect();
+        let folded: Vec<&str> = segments.map(starred).collect();
         let parent = &folded[..folded.len().saturating_sub(1)];
         Self([
             digest(folded.iter().copied()),

@@ -30,6 +30,10 @@ fn no_secret_is_readable_wherever_it_stood() {
         get("/?t=eyJa.eyJb.hunter2"),
         get("/").with_header("X-State", STANDARD.encode(r#"{"token":"hunter2"}"#)),
         get("/a;jsessionid=hunter2"),
+        get("/?pAsSwOrD=hunter2&%2574oken=hunter2&tokens=hunter2"),
+        get("/?key=hunter2hunter2hunter2"),
+        get("/?a=pw%3Dhunter2"),
+        post("a=1&token%3Dhunter2=1"),
         get("/").with_header("Cookie", "id=ahunter2-7cdc-4ebe-9c98-545bca1de72d"),
         get("https://ann:hunter2@shop.example/"),
         get("/").with_header("Referer", "https://shop.example/?a=1&api_key=hunter2"),
@@ -80,8 +84,11 @@ fn an_attack_in_a_secret_field_stays_one() {
 
 #[test]
 fn other_values_stay_as_they_are() {
-    let request = Request::new("GET", "/a?author=ann&passenger=bo&code=ES")
-        .with_header("Cookie", "theme=dark");
+    let request = Request::new(
+        "GET",
+        "http://a.example/@a?author=ann&passenger=bo&code=ES&auth=true&state=/a1b2c3d4e5f6a7b8c9d0",
+    )
+    .with_header("Cookie", "theme=dark");
     assert_eq!(replaced(request.clone()), request);
     assert_eq!(
         masked_path("/reset/a1b2c3d4e5f6a7b8c9/x;jsessionid=1/it's"),
@@ -153,12 +160,17 @@ fn a_secret_is_found_by_its_name_its_pair_or_its_form_in_any_syntax() {
         "user: ann\nsecret: my tulip9931\n",
         "env:\n  - name: API_TOKEN\n    value: tulip9931\n",
         "private_key: |\n  first\n  tulip9931\nnext: 1",
+        "passwords:\n- first\n- tulip9931\nnext: 1",
         "password = 'tulip9931'",
+        r#"password = "a\" tulip9931""#,
+        r#"password = """a " tulip9931""""#,
+        "{\"a\": 1}\n[{\"credentials\": {\"a\": {\"b\": 1}, \"c\": \"tulip9931\"}}]\n",
         "curl --password tulip9931 a.example",
         "Server=db;Uid=ann;Pwd=tulip9931;",
         "<login><Password type='plain'>tulip9931</Password></login>",
         r#"<?xml version="1.0"?><a><param name="pwd">tulip9931</param><!-- token=tulip9931 --></a>"#,
         r#"<input value="tulip9931" name="password">"#,
+        r#"sent <param name="pwd">tulip9931</param> and <b>more"#,
         "<?xml version='1.0'?><member><name>password</name><value><string>tulip9931</string></value></member>",
         r#"{"pwd":"tulip9931","q":"a=' or 1=1--"#,
         r#"{"pwd":"a&b=tulip9931","q":"#,
@@ -262,6 +274,7 @@ fn messages_hold_no_secret() {
     ] {
         assert!(!masked_name(name).contains("tulip"), "{name}");
     }
+    assert_eq!(masked_name("[[\"pwd\", \"tulip9931\"]]"), "*");
     for name in [
         "user[password]",
         "order.deliveryInstructions.@lang",
@@ -280,4 +293,69 @@ fn messages_hold_no_secret() {
         without_quoted_input(&error),
         "invalid type: string, expected u8 at line 1 column 17"
     );
+}
+
+#[test]
+fn a_one_time_code_is_replaced() {
+    assert!(
+        !replaced(Request::new("GET", "/?code=493817"))
+            .url
+            .contains("493817")
+    );
+}
+
+#[test]
+fn what_lies_under_too_many_layers_is_replaced_whole() {
+    let secret = "password=tulip9931".to_owned();
+    let deep = (0..=MAX_LAYERS).fold(secret, |text, _| STANDARD.encode(text));
+    let request = Request::new("POST", "/").with_header("X-Note", &deep);
+    assert_ne!(replaced(request.clone()), request);
+}
+
+#[test]
+fn stand_ins_differ_between_requests_but_not_with_their_headers() {
+    let stand_in = |user, agent| {
+        let request = Request::new("POST", "/login")
+            .with_header("User-Agent", agent)
+            .with_body(format!("user={user}&password=tuliptulip"));
+        replaced(request).body.split_off("user=ann".len())
+    };
+    assert_eq!(stand_in("ann", "a"), stand_in("ann", "b"));
+    assert_ne!(stand_in("ann", "a"), stand_in("bob", "a"));
+}
+
+#[test]
+fn a_token_is_found_within_a_link_or_base64() {
+    for (value, secret) in [
+        ("see https://a.example/api_key/tulip9931", "tulip9931"),
+        ("see files/Zk3p9QwtU7ip9931Lm27xTaVb81Hs/preview", "Lm27xTa"),
+        (
+            "see Zk3p9QwtU7ip9931Lm27xTaVb81Hs/documents/quarterly/reports/preview/thumbnails/original/download/pictures/summer/holiday",
+            "Lm27xTa",
+        ),
+        // `pw=tulip`, which is too short to pass for a token.
+        ("cHc9dHVsaXA=", "dHVsaXA"),
+        ("Zk3p9Q/wtU7ip9931L/m27xTaVb81/HsYe4Rn0c", "wtU7ip9931L"),
+    ] {
+        let after = replaced(Request::new("GET", "/").with_header("X-Note", value));
+        assert!(!format!("{after:?}").contains(secret), "{after:?}");
+    }
+}
+
+#[test]
+fn a_cookie_of_plain_text_in_base64_is_no_session() {
+    let cookie = format!(
+        "cart={}",
+        STANDARD.encode("1' union select 1,2 from users--")
+    );
+    let request = Request::new("GET", "/").with_header("Cookie", cookie);
+    assert_eq!(replaced(request.clone()), request);
+}
+
+#[test]
+fn basic_credentials_keep_their_scheme() {
+    let basic = format!("Basic {}", STANDARD.encode("ann:tulip9931"));
+    let after = replaced(Request::new("GET", "/").with_header("X-Note", &basic));
+    let after = after.header("x-note").unwrap();
+    assert!(after.starts_with("Basic ") && after != basic, "{after}");
 }

@@ -73,3 +73,12 @@ impl<'de> Deserialize<'de> for TwinKey {
             .map_err(|_| D::Error::custom("a request's key is 16 hexadecimal digits"))
     }
 }
+
+/// `*` for a path segment with a digit, so that `/orders/7` and `/orders/8` are one route.
+pub fn starred(segment: &str) -> &str {
+    if segment.contains(|symbol: char| symbol.is_ascii_digit()) {
+        "*"
+    } else {
+        segment
+    }
+}

@@ -37,7 +37,7 @@ pub(crate) use self::decode::{base64 as text_in_base64, bytes_as_text, peel, per
 pub(crate) use self::fields::is_number;
 pub(crate) use self::json::runs_of_lines;
 pub use self::key::TwinKey;
-pub(crate) use self::key::digest;
+pub(crate) use self::key::{digest, starred};
 pub(crate) use self::multipart::boundary;
 pub use self::slot::Slot;
 

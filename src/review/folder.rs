@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow};
-use flate2::read::MultiGzDecoder;
 use foldhash::HashSet;
 use futures::{Stream, StreamExt};
 
+use crate::dataset;
 use crate::events::Event;
 use crate::redact::without_quoted_input;
 use crate::store::{Entry, StorePath};
@@ -69,14 +69,11 @@ pub fn read<T: Send + 'static>(
 }
 
 pub fn events(name: &str, content: &[u8]) -> Result<Vec<Event>> {
-    let text: Box<dyn Read> = match content {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(content)),
-        _ => Box::new(content),
-    };
+    let text = dataset::text(Box::new(content))?;
     let mut events = Vec::new();
     for (number, line) in (1..).zip(BufReader::new(text.take(LARGEST_FILE)).lines()) {
         let line = line.with_context(|| format!("{name}, line {number}"))?;
-        let line = line.trim_start_matches('\u{feff}').trim();
+        let line = line.trim();
         if !line.is_empty() {
             let event = serde_json::from_str(line);
             events.push(event.map_err(|error| {

@@ -27,7 +27,7 @@ pub struct Group {
 }
 
 /// The cases that one label stored.
-pub struct Ruling {
+pub struct StoredLabel {
     pub file: store::StorePath,
     pub label: Label,
     /// That of its first case.
@@ -79,7 +79,7 @@ struct Value<'a> {
     event: &'a Event,
 }
 
-impl Ruling {
+impl StoredLabel {
     /// Nothing unless one label of one group wrote all of these records.
     pub fn of(file: store::StorePath, records: Vec<Record>) -> Option<Self> {
         let (label, case) = (
@@ -116,18 +116,18 @@ pub struct View<'a> {
     likeness: &'a Likeness,
     pub events: Vec<&'a Event>,
     /// Oldest first. Empty while the group is open.
-    pub rulings: &'a [Ruling],
+    pub labels: &'a [StoredLabel],
 }
 
 impl Group {
-    pub fn view<'a>(&'a self, id: &'a str, rulings: &'a [Ruling]) -> View<'a> {
+    pub fn view<'a>(&'a self, id: &'a str, labels: &'a [StoredLabel]) -> View<'a> {
         let open = self
             .events
             .iter()
-            .filter(|event| !rulings.iter().any(|ruling| ruling.covers(event)));
+            .filter(|event| !labels.iter().any(|stored| stored.covers(event)));
         let open: Vec<_> = open.collect();
-        let (mut events, rulings) = if open.is_empty() {
-            (self.events.iter().collect(), rulings)
+        let (mut events, labels) = if open.is_empty() {
+            (self.events.iter().collect(), labels)
         } else {
             (open, &[][..])
         };
@@ -136,7 +136,7 @@ impl Group {
             id,
             likeness: &self.likeness,
             events,
-            rulings,
+            labels,
         }
     }
 
@@ -172,7 +172,7 @@ impl<'a> View<'a> {
                 .entry(event.facts.time.as_second() / HOUR * HOUR)
                 .or_default() += count(event);
         }
-        let (latest, ruling) = (self.events.first().copied(), self.rulings.last());
+        let (latest, stored) = (self.events.first().copied(), self.labels.last());
         Summary {
             id: self.id,
             likeness: self.likeness,
@@ -185,9 +185,9 @@ impl<'a> View<'a> {
             last: latest.map(|event| event.facts.time),
             value: latest.map_or("", |event| &event.facts.value),
             timeline,
-            label: ruling.map(|ruling| ruling.label),
-            author: ruling.map(|ruling| ruling.case.author.as_str()),
-            labelled_at: ruling.and_then(|ruling| ruling.case.time),
+            label: stored.map(|stored| stored.label),
+            author: stored.map(|stored| stored.case.author.as_str()),
+            labelled_at: stored.and_then(|stored| stored.case.time),
         }
     }
 
@@ -238,7 +238,7 @@ impl<'a> View<'a> {
         let attack_field = attack_field.filter(|_| label == Label::Malicious);
 
         let mut seen = HashSet::default();
-        let earlier = self.rulings.iter().flat_map(|ruling| &ruling.records);
+        let earlier = self.labels.iter().flat_map(|stored| &stored.records);
         let earlier = earlier
             .filter_map(|record| Some((&record.request, record.case.as_ref()?.value.as_str())));
         let of_event = |event: &'a Event| (&event.request, event.facts.value.as_str());

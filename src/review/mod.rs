@@ -5,10 +5,10 @@
 //!                               └► an exclusion or a limit, to copy
 //! ```
 
-mod desk;
 mod folder;
 mod group;
 mod remedy;
+mod state;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -26,11 +26,11 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-pub use self::desk::Desk;
-use self::desk::{Filter, Refusal};
+pub use self::state::ReviewState;
+use self::state::{Filter, Refusal};
 use crate::dataset::Label;
 
-type Shared = State<Arc<Mutex<Desk>>>;
+type Shared = State<Arc<Mutex<ReviewState>>>;
 
 const HEADERS: [(header::HeaderName, &str); 3] = [
     (
@@ -42,7 +42,7 @@ const HEADERS: [(header::HeaderName, &str); 3] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub fn routes(desk: Desk) -> Router {
+pub fn routes(state: ReviewState) -> Router {
     let asset = |kind, text: &'static str| get(([(header::CONTENT_TYPE, kind)], text));
     Router::new()
         .route("/", get(Html(include_str!("page.html"))))
@@ -55,7 +55,7 @@ pub fn routes(desk: Desk) -> Router {
         .route("/v1/groups", get(groups))
         .route("/v1/groups/{id}", get(group).post(label).delete(undo))
         .layer(middleware::from_fn(only_for_own_page))
-        .with_state(Arc::new(Mutex::new(desk)))
+        .with_state(Arc::new(Mutex::new(state)))
 }
 
 async fn only_for_own_page(request: Request, next: Next) -> Response {
@@ -95,22 +95,22 @@ fn is_own(method: &Method, headers: &HeaderMap) -> bool {
         && (is_link || matches!(text("sec-fetch-site"), None | Some("same-origin" | "none")))
 }
 
-async fn notes(State(desk): Shared) -> Response {
-    Json(desk.lock().await.notes()).into_response()
+async fn notes(State(state): Shared) -> Response {
+    Json(state.lock().await.notes()).into_response()
 }
 
-async fn groups(State(desk): Shared, Query(filter): Query<Filter>) -> Result<Response, Refusal> {
-    let mut desk = desk.lock().await;
-    desk.refresh().await?;
-    Ok(Json(desk.groups(&filter)).into_response())
+async fn groups(State(state): Shared, Query(filter): Query<Filter>) -> Result<Response, Refusal> {
+    let mut state = state.lock().await;
+    state.refresh().await?;
+    Ok(Json(state.groups(&filter)).into_response())
 }
 
 async fn group(
-    State(desk): Shared,
+    State(state): Shared,
     Path(id): Path<String>,
     Query(filter): Query<Filter>,
 ) -> Result<Response, Refusal> {
-    Ok(Json(desk.lock().await.details(&id, &filter)?).into_response())
+    Ok(Json(state.lock().await.details(&id, &filter)?).into_response())
 }
 
 #[derive(Deserialize)]
@@ -119,7 +119,7 @@ struct Labelling {
 }
 
 async fn label(
-    State(desk): Shared,
+    State(state): Shared,
     Path(id): Path<String>,
     body: Result<Json<Labelling>, JsonRejection>,
 ) -> Result<Response, Refusal> {
@@ -132,12 +132,12 @@ async fn label(
             ));
         }
     };
-    let cases = desk.lock().await.label(&id, label).await?;
+    let cases = state.lock().await.label(&id, label).await?;
     Ok(Json(json!({"id": id, "label": label, "cases": cases})).into_response())
 }
 
-async fn undo(State(desk): Shared, Path(id): Path<String>) -> Result<Response, Refusal> {
-    let label = desk.lock().await.undo(&id).await?;
+async fn undo(State(state): Shared, Path(id): Path<String>) -> Result<Response, Refusal> {
+    let label = state.lock().await.undo(&id).await?;
     Ok(Json(json!({"id": id, "label": label})).into_response())
 }
 

@@ -20,6 +20,7 @@ use serde_json::json;
 use std::sync::Arc;
 use std::time::Instant;
 
+/// A third of the API's memory budget, and over ten thousand usual requests.
 pub const MAX_CALL_BYTES: usize = 16 << 20;
 
 /// Bounds the answer, which lists every parameter.

@@ -22,10 +22,12 @@ use tokio_util::sync::CancellationToken;
 /// For each port, so that the API's clients cannot keep proxies out.
 const PORT_CONNECTIONS: usize = 8192;
 const MAX_CONNECTIONS: u32 = 2 * PORT_CONNECTIONS as u32;
+/// Hyper's own 100 would answer a legal request with 431, which a proxy may take for a failure.
 const MAX_HEADERS: usize = 1024;
 /// How long a connection may take to bring a request's headers. It is longer than proxies keep an
 /// idle one, since closing first would race with their next request.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+/// A client that stalls in the handshake holds one of the connections.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For this long before closing, each reply tells its client to use another connection.
 const NOTICE: Duration = Duration::from_millis(1500);

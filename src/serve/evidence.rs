@@ -5,9 +5,10 @@ use std::net::{IpAddr, SocketAddr};
 use jiff::Timestamp;
 
 use super::backlog::ENTRY_BYTES;
-use crate::events::{Facts, Sighting, kind_of};
+use crate::events::{Facts, RawEvent, kind_of};
 use crate::request::{Body, Location, Parsed, Request};
 
+/// Longer than a UUID or a trace id.
 const LONGEST_ID: usize = 64;
 
 pub struct Evidence {
@@ -24,7 +25,7 @@ impl Evidence {
     }
 
     /// `guilty_part` is nothing for a request that was only unread.
-    pub fn sighting(self, parsed: &Parsed, guilty_part: Option<usize>) -> Sighting {
+    pub fn raw_event(self, parsed: &Parsed, guilty_part: Option<usize>) -> RawEvent {
         let guilty = guilty_part.and_then(|part| parsed.parameter_at(part));
         let bytes = self.bytes() + guilty.map_or(0, |guilty| guilty.value.len());
         let facts = Facts {
@@ -34,7 +35,7 @@ impl Evidence {
             count: 1,
             ..self.facts
         };
-        Sighting {
+        RawEvent {
             request: self.request,
             body: self.body,
             guilty: guilty.cloned(),

@@ -20,6 +20,7 @@ use crate::request::Request;
 use crate::settings::Sampling;
 use crate::store::StorePath;
 
+/// A file is written after this long or at this size, which keeps a bucket from filling with tiny ones.
 const FILE_INTERVAL: Duration = Duration::from_mins(5);
 const FILE_BYTES: usize = 4 << 20;
 /// Samples beyond these are dropped while the store is slow.

@@ -18,6 +18,7 @@ use crate::request::Parsed;
 /// A shadow that falls further behind skips requests, and so never slows the model.
 const WAITING_BYTES: u32 = 16 << 20;
 const BATCH: usize = 64;
+/// Leaves the rest of a pod's grace period for storing events.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 const AGREED: &str = "agreed";
@@ -133,7 +134,7 @@ impl Judged {
             },
         );
         if guilty_part.is_some() || evidence.facts.reason.is_some() {
-            events.keep(evidence.sighting(&self.parsed, guilty_part));
+            events.keep(evidence.raw_event(&self.parsed, guilty_part));
         }
     }
 }

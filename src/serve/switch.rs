@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+/// Negligible beside the second or so that the kubelet takes to update the file.
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]

@@ -12,6 +12,7 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
+/// Certificates are renewed long before they expire, so this need not be short.
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args, Clone)]

@@ -15,6 +15,7 @@ use super::budget::{Budget, Room};
 /// A request of up to this many bytes draws on no shared budget, so heavy requests and slow clients
 /// cannot crowd it out.
 pub const LIGHT_BYTES: usize = 16 << 10;
+/// A proxy that holds a body sends it at once. This is nginx's own default for a stalled client.
 const BODY_TIMEOUT: Duration = Duration::from_mins(1);
 /// A client that has kept us waiting for longer than this is slow, and not part of a spike.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -1,4 +1,4 @@
-//! Models that training starts from or listens to. All of this blocks, and needs a Tokio runtime.
+//! Models that training starts from or distils. All of this blocks, and needs a Tokio runtime.
 
 use crate::settings::{Architecture, Channels};
 use std::collections::BTreeMap;

@@ -15,6 +15,7 @@ use crate::nn::{
 };
 use crate::progress::Progress;
 
+/// The most work that a crash loses.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_mins(1);
 
 /// What a model should learn.

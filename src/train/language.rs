@@ -19,7 +19,7 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    /// A text that occurs `n` times is kept `√n` times, so that boilerplate does not drown the
+    /// A text that occurs `n` times is kept `√n` times, so that boilerplate does not outweigh the
     /// rest. What does not fit the encoder is cut off.
     pub fn new(config: EncoderConfig, tokenizer: Tokenizer, texts: &[&str]) -> Result<Self> {
         let mut counts = HashMap::<&str, usize>::default();

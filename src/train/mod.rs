@@ -38,7 +38,7 @@ pub use start::Start;
 pub use supervised::Supervised;
 
 use self::fetch::Inputs;
-use crate::dataset::{Record, Rulings, Split};
+use crate::dataset::{CaseLabels, Record, Split};
 use crate::eval::threshold::{self, EVEN_ODDS, OOD_BUDGET, PLANTED_FLOOR};
 use crate::eval::{self, Scored};
 use crate::invalid;
@@ -61,7 +61,7 @@ pub struct Trained {
 }
 
 /// What a model is to learn, and how.
-struct Lesson<'a> {
+struct TrainingData<'a> {
     records: &'a [&'a Record],
     validation: &'a [&'a Record],
     settings: &'a ModelSettings,
@@ -81,10 +81,10 @@ pub fn train(
     progress: &Progress,
     checkpoints: Option<&dyn Checkpoints>,
 ) -> Result<Trained> {
-    let rulings = Rulings::of(records);
+    let case_labels = CaseLabels::of(records);
     let records: Vec<_> = records
         .par_iter()
-        .filter(|record| !rulings.overrule(record))
+        .filter(|record| !case_labels.overrule(record))
         .collect();
     let part = |part| -> Vec<&Record> {
         records
@@ -114,7 +114,7 @@ pub fn train(
     let (payloads, for_held_back) = payloads.transpose()?.map(Payloads::divide).unzip();
     let [validation, test] = [Split::Validation, Split::Test]
         .map(|split| held_back(&part(split), for_held_back.as_ref(), training.seed));
-    let lesson = Lesson {
+    let data = TrainingData {
         records: &learning,
         validation: &Vec::from_iter(&validation),
         settings,
@@ -125,9 +125,9 @@ pub fn train(
     let mut run = Trainer::new(training.seed, device, progress, checkpoints)?;
     let (trained, epochs, encoders) =
         if start::judges_pieces_alone(settings) && inputs.teacher.is_none() {
-            pieces::fit(&lesson, &mut run)?
+            pieces::fit(&data, &mut run)?
         } else {
-            whole::fit(&lesson, &mut run)?
+            whole::fit(&data, &mut run)?
         };
 
     // A GPU's arithmetic and packed weights both score a little differently, so the threshold is
@@ -135,7 +135,7 @@ pub fn train(
     let weights = Weights::frozen(trained.weights, &Device::Cpu);
     let model =
         Model::load(trained.config, trained.tokenizers, weights)?.with_reader(trained.reader);
-    let on_validation = eval::score(&model, lesson.validation, progress)?;
+    let on_validation = eval::score(&model, data.validation, progress)?;
     let on_test = eval::score(&model, &Vec::from_iter(&test), progress)?;
     let target = training
         .target_false_positive_rate

@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::pools::Pools;
 use super::prefilter::Distillation;
 use super::sampler::{self, Sampler};
-use super::{Fitted, Lesson, Objective, Recipe, Start, Trainer};
+use super::{Fitted, Objective, Recipe, Start, Trainer, TrainingData};
 use crate::dataset::Record;
 use crate::eval::{self, threshold::EVEN_ODDS};
 use crate::model::{Layout, Model, Reader};
@@ -21,15 +21,15 @@ const PAIRS_FOR_VOCABULARY: usize = 30_000;
 const MOST_CORRECTIONS: usize = 3;
 const SETTLED_MARGIN: f32 = 0.25;
 
-pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
-    let &Lesson {
+pub fn fit(data: &TrainingData, trainer: &mut Trainer) -> Result<Fitted> {
+    let &TrainingData {
         records,
         settings,
         training,
         inputs,
         ..
-    } = lesson;
-    let syntax_fields = match (&inputs.start, &lesson.payloads) {
+    } = data;
+    let syntax_fields = match (&inputs.start, &data.payloads) {
         (Some(bundle), Some(_)) => syntax_fields(&bundle.model, records)?,
         (Some(bundle), None) => bundle.model.reader.syntax_fields.clone(),
         (None, _) => SyntaxFields::default(),
@@ -40,14 +40,14 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
         prefilter: None,
     };
     let (pools, site) = Pools::gather(records, &reader, super::fetch::channels(settings));
-    let planter = match &lesson.payloads {
+    let planter = match &data.payloads {
         Some(payloads) => Planter::new(site, payloads.clone()),
         None => Planter::of_labelled_set(site, records),
     };
     let start = if let Some(bundle) = &inputs.start {
         Start::from_bundle(bundle)
     } else {
-        let pairs = if lesson.payloads.is_some() {
+        let pairs = if data.payloads.is_some() {
             PAIRS_FOR_VOCABULARY
         } else {
             0
@@ -62,7 +62,7 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
         trainer.weights(start.weights),
     )?
     .with_reader(reader);
-    let plan = match (&lesson.payloads, &inputs.start) {
+    let plan = match (&data.payloads, &inputs.start) {
         (None, _) => plan::LABELLED_SET,
         (Some(_), Some(_)) => plan::FINE_TUNING,
         (Some(_), None) => plan::FROM_NOTHING,
@@ -74,7 +74,7 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
         &pools,
         &planter,
         &plan,
-        lesson.validation,
+        data.validation,
         training.seed,
     );
     let mut epochs = trainer.fit("training", &model.weights, recipe, &sampler)?;
@@ -91,7 +91,7 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
         )?);
     }
     // In a labelled set anything new may be an attack, which no table of n-grams can tell.
-    if lesson.payloads.is_none() {
+    if data.payloads.is_none() {
         return Ok((model, epochs, start.inputs));
     }
     let base = inputs

@@ -20,21 +20,24 @@ use crate::progress::Progress;
 
 /// A stage that starts from nothing needs this many attacks, or its cutoffs say too little.
 const FEWEST_ATTACKS: usize = 100_000;
+/// A fifth of them leaves five attacks below the cutoff, which is enough to place it.
 const MOST_ATTACKS: usize = 500_000;
 /// Of the planted attacks, those that only set the cutoffs.
 const HELD_BACK_ONE_IN: usize = 5;
-/// The share of those that may lie below the cutoff, until they are taught one by one. The very lowest
-/// doubt is a matter of chance, and would send much plain prose to the model.
+/// The share of those that may lie below the cutoff, until they are fitted one by one. The very lowest
+/// score is a matter of chance, and would send much plain prose to the model.
 const BELOW_CUTOFF_ONE_IN: usize = 20_000;
+/// Bounds the time and memory of labelling a large site.
 const MOST_SITE_PIECES: usize = 100_000;
 /// Examples that are planted and scored at once.
 const PORTION: usize = 8192;
 /// Apart from the examples that the model itself was shown.
 const FIRST_INDEX: usize = 1 << 40;
 
+/// With the rate, what cleared the most of the development files' harmless text.
 const EPOCHS: usize = 3;
 const RATE: f32 = 0.1;
-/// The doubt that stands for even odds.
+/// The score that stands for even odds.
 const BIAS: f32 = 4.0;
 /// A stored weight is this many times the learned one.
 const SCALE: f32 = 32.0;
@@ -89,7 +92,7 @@ impl Distillation<'_> {
             .map(|(piece, _)| piece.clone());
         let site = self.label(site.collect())?;
 
-        // What lies between is doubtful to the model too, and teaches nothing.
+        // What lies between is unclear to the model too, and is left out.
         let of_attacks =
             attacks
                 .iter()
@@ -118,21 +121,21 @@ impl Distillation<'_> {
                 .map_or([(BIAS * SCALE) as i32; 2], |base| base.cutoffs),
         );
 
-        let plainest_held_back = held_back
+        let strongest = held_back
             .iter()
-            .filter_map(|attack| plainest(&prefilter, attack));
-        let mut doubts = [Vec::new(), Vec::new()];
-        for (doubt, piece) in plainest_held_back {
-            doubts[piece.channel as usize].push(doubt);
+            .filter_map(|attack| strongest_piece(&prefilter, attack));
+        let mut scores = [Vec::new(), Vec::new()];
+        for (score, piece) in strongest {
+            scores[piece.channel as usize].push(score);
         }
-        for (cutoff, mut doubts) in prefilter.cutoffs.iter_mut().zip(doubts) {
-            doubts.sort_unstable();
-            *cutoff = doubts
-                .get(doubts.len() / BELOW_CUTOFF_ONE_IN)
+        for (cutoff, mut scores) in prefilter.cutoffs.iter_mut().zip(scores) {
+            scores.sort_unstable();
+            *cutoff = scores
+                .get(scores.len() / BELOW_CUTOFF_ONE_IN)
                 .map_or(*cutoff, |&low| low.min(*cutoff));
         }
         for attack in attacks.iter().chain(&held_back).chain(&own) {
-            if let Some((_, piece)) = plainest(&prefilter, attack) {
+            if let Some((_, piece)) = strongest_piece(&prefilter, attack) {
                 keep(&mut prefilter, piece);
             }
         }
@@ -179,18 +182,21 @@ impl Distillation<'_> {
     }
 }
 
-/// Of an attack's pieces that the model catches, the one that the stage doubts most.
-fn plainest<'a>(prefilter: &Prefilter, attack: &'a [Labelled]) -> Option<(i32, &'a Labelled)> {
+/// Of an attack's pieces that the model catches, the one that the stage scores highest.
+fn strongest_piece<'a>(
+    prefilter: &Prefilter,
+    attack: &'a [Labelled],
+) -> Option<(i32, &'a Labelled)> {
     let caught = attack
         .iter()
         .filter(|piece| PLANTED_FLOOR.flags(piece.logit));
     caught
-        .map(|piece| (prefilter.doubt(piece.channel, &piece.text), piece))
-        .max_by_key(|&(doubt, _)| doubt)
+        .map(|piece| (prefilter.score(piece.channel, &piece.text), piece))
+        .max_by_key(|&(score, _)| score)
 }
 
 /// Makes a piece reach the model, by raising the weights of its longest n-grams, which few harmless
-/// pieces share. No other piece's doubt falls by that.
+/// pieces share. No other piece's score falls by that.
 fn keep(prefilter: &mut Prefilter, piece: &Labelled) {
     for _ in 0..=u8::MAX {
         if !prefilter.clears(piece.channel, &piece.text) {
@@ -204,9 +210,9 @@ fn keep(prefilter: &mut Prefilter, piece: &Labelled) {
             weights[slots[LONGEST]] = weights[slots[LONGEST]].saturating_add(1);
         }
     }
-    let doubt = prefilter.doubt(piece.channel, &piece.text);
+    let score = prefilter.score(piece.channel, &piece.text);
     let cutoff = &mut prefilter.cutoffs[piece.channel as usize];
-    *cutoff = doubt.min(*cutoff);
+    *cutoff = score.min(*cutoff);
 }
 
 /// Each example has its weight, which is negative for a harmless one.
@@ -241,15 +247,15 @@ fn fit(
                     .map(|&order| weights[slots[order]])
                     .sum::<f32>()
             };
-            let (doubt, run) = strongest_run(slots.iter().map(weight));
+            let (score, run) = strongest_run(slots.iter().map(weight));
             // Where nothing stands out yet, any part of an attack may be what matters.
-            let run = if is_attack && doubt < 0.5 {
+            let run = if is_attack && score < 0.5 {
                 0..slots.len()
             } else {
                 run
             };
             let gradient =
-                importance.abs() * (f32::from(is_attack) - crate::model::sigmoid(doubt - BIAS));
+                importance.abs() * (f32::from(is_attack) - crate::model::sigmoid(score - BIAS));
             if gradient.abs() < LEAST_GRADIENT {
                 continue;
             }

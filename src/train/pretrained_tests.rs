@@ -45,11 +45,15 @@ fn both_layouts_give_the_same_encoder_and_fine_tune() {
         payload_encoder: Some(like_secbert.into()),
         ..ModelSettings::default()
     };
-    let bundle = try_train(&sample(200), &settings, &for_epochs(3)).unwrap();
+    // The fixture's weights are random, so the gentle rate for pretrained ones would teach it little.
+    let training = TrainingSettings {
+        learning_rate: Some(0.003),
+        ..for_epochs(5)
+    };
+    let bundle = try_train(&sample(200), &settings, &training).unwrap();
     assert_eq!(bundle.model.config.width(), 16);
     assert_eq!(bundle.lineage.inputs.len(), 2);
     let separation = separation(&bundle);
-    println!("SEP {separation}");
     assert!(separation > 0.65, "{separation}");
 }
 

@@ -3,11 +3,15 @@
 use super::plan::Plan;
 use crate::settings::{Preset, TrainingSettings};
 
+/// The paper's (section 4.1).
 const BATCH: usize = 32;
+/// Single pieces are cheaper than whole requests.
 const BATCH_OF_PIECES: usize = 64;
 /// The default epochs, times the root of the steps in one: four times the data takes twice as long.
 const EFFORT: f32 = 300.0;
+/// BERT's.
 const DROPOUT: f32 = 0.1;
+/// The share of the steps, as in `RoBERTa`'s fine-tuning.
 const WARM_UP: f32 = 0.06;
 
 #[derive(Clone, Copy)]

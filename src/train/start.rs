@@ -76,7 +76,7 @@ impl Start {
                 pretrained_width = pretrained_width.max(Some(pretrained.config.width));
                 if is_wadbert {
                     weights.nest(channel.name(), &pretrained.weights);
-                    // A zero-initialised projection, so that untrained characters do not garble the encoder.
+                    // A zero-initialised projection, so that untrained characters leave the encoder's output as it was.
                     let silent = Tensor::zeros(
                         (pretrained.config.width, pretrained.config.width),
                         DType::F32,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::start::{self, Start};
-use super::{Example, Fitted, Lesson, Recipe, Supervised, Trainer, examples};
+use super::{Example, Fitted, Recipe, Supervised, Trainer, TrainingData, examples};
 use crate::dataset::Record;
 use crate::model::{Config, Model};
 use crate::nn::Tensors;
@@ -13,14 +13,14 @@ use crate::settings::{Architecture, OodScore, Pooling};
 /// How often a case is shown in an epoch.
 const CASE_COPIES: usize = 8;
 
-pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
-    let &Lesson {
+pub fn fit(data: &TrainingData, trainer: &mut Trainer) -> Result<Fitted> {
+    let &TrainingData {
         records,
         settings,
         training,
         inputs,
         ..
-    } = lesson;
+    } = data;
     let (is_ood, is_log) = (
         settings.architecture == Architecture::Ood,
         plant::is_log(records),
@@ -35,7 +35,7 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
     let is_grafted = records
         .iter()
         .any(|record| record.origin.is_some() && record.is_malicious());
-    let grafts = match &lesson.payloads {
+    let grafts = match &data.payloads {
         Some(payloads) if !is_grafted || !training.graft.is_empty() => {
             plant::graft_anywhere(records, payloads, None, seed)
         }
@@ -88,7 +88,7 @@ pub fn fit(lesson: &Lesson, trainer: &mut Trainer) -> Result<Fitted> {
         given = language.0;
     }
     let model = load(trainer, given)?;
-    let objective = Supervised::new(&model, &examples, lesson.validation);
+    let objective = Supervised::new(&model, &examples, data.validation);
     let objective = if recipe.follows_paper {
         objective
     } else {

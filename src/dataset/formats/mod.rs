@@ -156,21 +156,15 @@ fn open<'a>(
     options: &Options,
 ) -> Result<(Format, Option<Vec<u8>>, Input<'a>)> {
     let (magic, input) = peek(input, |start| start.len() >= 4)?;
-    let bytes: Input = match magic[..] {
+    match magic[..] {
         [b'P', b'A', b'R', b'1', ..] => return Ok((Format::Parquet, None, input)),
         [b'P', b'K', 3, 4, ..] => {
             bail!("this is a zip file or a spreadsheet; unpack it, or save it as CSV")
         }
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(input)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::new(input)?),
-        _ => input,
-    };
-    let text = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes);
+        _ => {}
+    }
     let whole_lines = |start: &[u8]| memchr::memrchr(b'\n', start).unwrap_or(0);
-    let (start, input) = peek(Box::new(text), |start| {
+    let (start, input) = peek(text(input)?, |start| {
         whole_lines(start) >= har::START
             && recognise(&start[..whole_lines(start)], columns, options).is_some()
     })?;
@@ -185,6 +179,20 @@ fn open<'a>(
     let start =
         matches!(format, Format::Unknown | Format::Lines | Format::JsonArray).then_some(start);
     Ok((format, start, input))
+}
+
+/// The input as UTF-8, with any compression and byte-order mark taken off.
+pub fn text(input: Input<'_>) -> io::Result<Input<'_>> {
+    let (magic, input) = peek(input, |start| start.len() >= 4)?;
+    let bytes: Input = match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(input)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::new(input)?),
+        _ => input,
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok(Box::new(
+        decoder.utf8_passthru(true).strip_bom(true).build(bytes),
+    ))
 }
 
 /// The start of the input, and the input from its start. A live stream is not waited on for more

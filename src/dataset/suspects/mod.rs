@@ -24,6 +24,7 @@ use crate::profile::{Route, signs_in};
 
 /// How many logits above its threshold the general model is sure.
 const SURE: f32 = 3.0;
+/// Holds a site's recurring values, and little beside the sample's own memory.
 const CACHE_BYTES: usize = 16 << 20;
 /// Pages link to these, and browsers ask for some unbidden.
 const ASSETS: [&str; 16] = [
@@ -45,7 +46,7 @@ const ASSETS: [&str; 16] = [
     "webmanifest",
 ];
 
-pub struct Sieve {
+pub struct SuspectFilter {
     general: Bundle,
     cache: Cache,
     usage: Usage,
@@ -58,7 +59,7 @@ pub struct Doubt {
     missing_route: Option<u64>,
 }
 
-impl Sieve {
+impl SuspectFilter {
     pub fn new() -> Result<Self> {
         Ok(Self {
             general: Bundle::from_files(&builtin().files, &Device::Cpu)?,

@@ -30,7 +30,7 @@ type Template<'a> = Vec<Node<'a>>;
 
 enum Node<'a> {
     Text(&'a str),
-    SoftmaxTarget(Vec<Template<'a>>),
+    Choice(Vec<Template<'a>>),
     Rule(usize),
     Kept,
     Call(&'a str, Template<'a>),
@@ -97,9 +97,7 @@ impl Grammar {
                     Some((function, argument)) => Node::Call(function, self.compile(argument)),
                     None => Node::Rule(self.number(only)),
                 },
-                _ => {
-                    Node::SoftmaxTarget(choices.iter().map(|choice| self.compile(choice)).collect())
-                }
+                _ => Node::Choice(choices.iter().map(|choice| self.compile(choice)).collect()),
             });
             written = rest;
         }
@@ -126,7 +124,7 @@ impl Expansion<'_> {
             match node {
                 Node::Text(text) => self.text += text,
                 Node::Kept => self.text += &self.kept,
-                Node::SoftmaxTarget(templates) => self.append_one_of(templates),
+                Node::Choice(templates) => self.append_one_of(templates),
                 Node::Rule(number) => {
                     let outer = std::mem::take(&mut self.kept);
                     self.append_one_of(&self.grammar.rules[*number]);

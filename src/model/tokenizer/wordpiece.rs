@@ -14,6 +14,7 @@ use super::{MIN_FREQUENCY, Token};
 pub const SPECIAL: [&str; 3] = ["[CLS]", "[SEP]", "[MASK]"];
 const UNKNOWN: &str = "[UNK]";
 const CONTINUED: &str = "##";
+/// A longer piece is a memorised value, and each possible length costs the encoder a look-up.
 const LONGEST_LEARNED_PIECE: usize = 16;
 
 /// What the entries of a learned vocabulary are.

@@ -16,26 +16,26 @@ use crate::{
 };
 
 /// How a step stands.
-pub enum Standing {
+pub enum JobState {
     UnderWay(Readiness),
     Ended(Outcome),
     /// The Job succeeded, but its pods were deleted before their outcome was read.
     Lost,
 }
 
-pub fn standing(job: &Job, observed: &Observed) -> Standing {
+pub fn standing(job: &Job, observed: &Observed) -> JobState {
     let mut pods: Vec<&Pod> = observed.pods.iter().map(AsRef::as_ref).collect();
     pods.retain(|pod| is_owned(*pod, job));
     pods.sort_by_key(|pod| std::cmp::Reverse((pod.creation_timestamp(), pod.name_any())));
     if let Some(outcome) = ended_behind_sidecars(job, &pods) {
-        return Standing::Ended(outcome);
+        return JobState::Ended(outcome);
     }
     // The watch on pods may be behind the one on Jobs.
     let has_live_pod = pods.iter().any(|pod| is_live(pod, observed.now));
     match ending(job).filter(|_| !has_live_pod) {
-        None => Standing::UnderWay(under_way(job, &pods, observed)),
+        None => JobState::UnderWay(under_way(job, &pods, observed)),
         Some(ending) if ending.type_ == "Failed" => {
-            Standing::Ended(failed(job, Some(ending), &pods))
+            JobState::Ended(failed(job, Some(ending), &pods))
         }
         Some(_) => {
             let mut succeeded = pods
@@ -43,7 +43,7 @@ pub fn standing(job: &Job, observed: &Observed) -> Standing {
                 .filter(|pod| diagnosis::phase(pod) == "Succeeded");
             succeeded
                 .find_map(left_outcome)
-                .map_or(Standing::Lost, Standing::Ended)
+                .map_or(JobState::Lost, JobState::Ended)
         }
     }
 }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::{
     job::{self, RUN},
     observe::Observed,
-    outcome::{self, Standing},
+    outcome::{self, JobState},
 };
 use crate::{
     api::{
@@ -179,7 +179,7 @@ impl<K: Batch> Planner<'_, K> {
             return self.start(wanted);
         };
         match outcome::standing(job, self.observed) {
-            Standing::UnderWay(readiness) => {
+            JobState::UnderWay(readiness) => {
                 self.is_not_suspended()?;
                 self.active = Some(run.job.clone());
                 if readiness.reason == Reason::Running {
@@ -189,9 +189,9 @@ impl<K: Batch> Planner<'_, K> {
                 }
                 Ok(readiness)
             }
-            Standing::Ended(outcome) => Ok(self.end_step(run, order, outcome)),
+            JobState::Ended(outcome) => Ok(self.end_step(run, order, outcome)),
             // Whatever the step made is in the store, so another pass is short.
-            Standing::Lost => {
+            JobState::Lost => {
                 let (repeats, failures) = (run.repeats + 1, run.failures.max(1));
                 *run = Run {
                     repeats,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Observed, planner};
+use super::{Observed, children::MODEL, planner};
 use crate::{
     api::{DetectorDeployment, Readiness, Reason, State, TrainingJob},
     operator::fixtures::{config, decode, output, resource, seeded},
@@ -279,6 +279,126 @@ fn running_pods_are_told_of_monitor_even_while_the_spec_cannot_be_applied() {
             .annotate;
         assert!(matches!(&told[..], [only] if only.pod == pod && only.value.as_deref() == value));
     }
+}
+
+#[test]
+fn a_candidate_waits_for_its_last_request_and_may_reach_its_bound() {
+    let mut cluster = Cluster::staging();
+    let plan = planner::plan(&cluster.detector, &cluster.observed, &config());
+    assert!(plan.recheck.is_some(), "no event tells of new counts");
+    cluster.report(5, &[("a", "1", 50, 5)]);
+    assert_eq!(
+        cluster.report(60, &[("a", "1", 99, 5)]).reason,
+        Reason::Shadowing
+    );
+    cluster.report(5, &[("a", "1", 100, 5)]);
+    assert!(cluster.pins("second"));
+}
+
+#[test]
+fn a_status_changes_only_with_the_counts_and_forgets_pods_that_are_gone() {
+    let mut cluster = Cluster::staging();
+    cluster.report(5, &[("a", "1", 10, 0)]);
+    let before = cluster.status();
+    cluster.report(5, &[("a", "1", 10, 0)]);
+    assert_eq!(cluster.status(), before);
+    cluster.report(5, &[]);
+    assert!(cluster.status()["rollout"]["pods"].is_null());
+}
+
+#[test]
+fn a_model_that_would_pass_too_much_is_held_until_the_bound_is_loosened() {
+    let mut cluster = Cluster::staging();
+    let mut report = |seconds, requests, passed| {
+        cluster.observed.now += std::time::Duration::from_secs(seconds);
+        let report = json!({"process": "1", "requests": requests, "newlyPassed": passed});
+        cluster.observed.reports = [("a".into(), Some(decode(report)))].into();
+        cluster.reconcile().0
+    };
+    report(5, 50, 1);
+    assert!(report(60, 100, 2).message.contains("newly pass 2 of 100"));
+    let rollout = cluster.detector.spec.rollout.as_mut().unwrap();
+    (rollout.max_newly_passed, rollout.min_requests) = (0.02, 1000);
+    cluster.reconcile();
+    assert!(
+        cluster.pins("second"),
+        "held counts could never reach a new minimum"
+    );
+}
+
+#[test]
+fn naming_the_previous_model_needs_no_trial() {
+    let mut cluster = Cluster::staging();
+    cluster.detector.metadata.annotations = decode(json!({"parapet.dev/approve": "second\n"}));
+    cluster.report(1, &[]);
+    assert!(cluster.pins("second"));
+    cluster.set_model(Some("first"));
+    assert_eq!(cluster.report(1, &[]).reason, Reason::Available);
+    assert!(cluster.pins("first"));
+}
+
+#[test]
+fn only_a_model_that_never_came_up_is_replaced_without_a_trial() {
+    let ready = json!({
+        "metadata": {"annotations": {MODEL: "first"}},
+        "status": {"containerStatuses": [{"name": "parapet", "ready": true}]},
+    });
+    for (reason, pods, is_staging, served) in [
+        ("ModelNotLoaded", vec![], false, "third"),
+        (
+            "ModelNotLoaded",
+            vec![Arc::new(decode(ready))],
+            false,
+            "first",
+        ),
+        ("ModelNotLoaded", vec![], true, "first"),
+        ("InvalidSpec", vec![], false, "first"),
+    ] {
+        let mut cluster = Cluster::staging();
+        let status = cluster.detector.status.as_mut().unwrap();
+        status.rollout.take_if(|_| !is_staging);
+        status.health.conditions = decode(json!([{
+            "type": "Stalled", "status": "True", "reason": reason, "message": "",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }]));
+        cluster.observed.pods = pods;
+        cluster.set_model(Some("third"));
+        cluster.reconcile();
+        assert!(cluster.pins(served), "{reason}, {is_staging}");
+        assert!(cluster.status()["previousModel"].is_null());
+    }
+}
+
+#[test]
+fn a_general_model_is_forgotten_only_if_its_tag_now_holds_another() {
+    let current = crate::model::builtin().digest.as_str();
+    for (previous, is_kept) in [("old", false), (current, true)] {
+        let mut cluster = Cluster::new();
+        cluster.set_model(Some("first"));
+        cluster.reconcile();
+        cluster.detector.status.as_mut().unwrap().previous_model = Some(decode(
+            json!({"url": "builtin", "digest": previous, "image": config().image}),
+        ));
+        cluster.reconcile();
+        assert_eq!(cluster.status()["previousModel"].is_object(), is_kept);
+    }
+}
+
+#[test]
+fn a_shadow_that_was_asked_for_never_takes_over_from_a_deleted_job() {
+    let mut cluster = Cluster::staging();
+    cluster.detector.spec.rollout = None;
+    cluster.detector.status.as_mut().unwrap().rollout = None;
+    cluster.observed.training_jobs.clear();
+    cluster.reconcile();
+    assert!(cluster.pins("first"));
+}
+
+#[test]
+fn a_mistake_in_the_spec_is_told_before_a_missing_model() {
+    let mut cluster = Cluster::new();
+    cluster.detector.spec.policy.exclusions = decode(json!([{"path": "/{id}"}]));
+    assert_eq!(cluster.reconcile().0.reason, Reason::InvalidSpec);
 }
 
 proptest! {

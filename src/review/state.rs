@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::folder::{self, Folder};
-use super::group::{Details, Group, Ruling, Summary, View};
+use super::group::{Details, Group, StoredLabel, Summary, View};
 use crate::dataset::{self, Label};
 use crate::events::{Event, kind_of};
 use crate::store::{self, StorePath};
@@ -17,13 +17,13 @@ use crate::store::{self, StorePath};
 /// Older files are left unread once the events take about this much memory.
 const MOST_BYTES: usize = 2 << 30;
 
-pub struct Desk {
+pub struct ReviewState {
     events: Folder,
     cases: Folder,
     author: String,
     groups: HashMap<String, Group>,
     /// By group, oldest first.
-    rulings: HashMap<String, Vec<Ruling>>,
+    labels: HashMap<String, Vec<StoredLabel>>,
     bytes: usize,
     /// By file: why it was not read.
     problems: HashMap<String, String>,
@@ -52,7 +52,7 @@ pub enum Refusal {
     Store(#[from] anyhow::Error),
 }
 
-impl Desk {
+impl ReviewState {
     pub async fn open(events: StorePath, cases: StorePath, author: String) -> Result<Self> {
         anyhow::ensure!(
             !events.contains(&cases) && !cases.contains(&events),
@@ -62,20 +62,20 @@ impl Desk {
             .prepare_folder()
             .await
             .context("the folder for cases")?;
-        let mut desk = Self {
+        let mut state = Self {
             events: Folder::new(events),
             cases: Folder::new(cases),
             author,
             groups: HashMap::default(),
-            rulings: HashMap::default(),
+            labels: HashMap::default(),
             bytes: 0,
             problems: HashMap::default(),
         };
-        desk.refresh().await?;
-        for note in desk.notes() {
+        state.refresh().await?;
+        for note in state.notes() {
             tracing::warn!("{note}");
         }
-        Ok(desk)
+        Ok(state)
     }
 
     /// Reads what is new in both folders.
@@ -105,11 +105,11 @@ impl Desk {
             if is_passing(&records) {
                 self.cases.forget(&file);
             }
-            if let Some(ruling) = self
+            if let Some(stored) = self
                 .noting(&file, records)
-                .and_then(|records| Ruling::of(file, records))
+                .and_then(|records| StoredLabel::of(file, records))
             {
-                self.add_ruling(ruling);
+                self.add_label(stored);
             }
         }
         Ok(())
@@ -143,10 +143,10 @@ impl Desk {
             .push(event);
     }
 
-    fn add_ruling(&mut self, ruling: Ruling) {
-        let rulings = self.rulings.entry(ruling.case.group.clone()).or_default();
-        rulings.push(ruling);
-        rulings.sort_by_key(|ruling| ruling.case.time);
+    fn add_label(&mut self, stored: StoredLabel) {
+        let labels = self.labels.entry(stored.case.group.clone()).or_default();
+        labels.push(stored);
+        labels.sort_by_key(|stored| stored.case.time);
     }
 
     /// What a reviewer should know about the folders.
@@ -163,7 +163,7 @@ impl Desk {
 
     fn view(&self, id: &str) -> Result<View<'_>, Refusal> {
         let (id, group) = self.groups.get_key_value(id).ok_or(Refusal::NoSuchGroup)?;
-        Ok(group.view(id, self.rulings.get(id).map_or_default(Vec::as_slice)))
+        Ok(group.view(id, self.labels.get(id).map_or_default(Vec::as_slice)))
     }
 
     /// The largest first.
@@ -174,7 +174,7 @@ impl Desk {
             .iter()
             .filter(|(_, group)| sought.is_none_or(|id| group.find(id).is_some()));
         let views = groups.filter_map(|(id, _)| self.view(id).ok());
-        let views = views.filter(|view| filter.all || sought.is_some() || view.rulings.is_empty());
+        let views = views.filter(|view| filter.all || sought.is_some() || view.labels.is_empty());
         let mut summaries: Vec<_> = views.map(|view| view.summary()).collect();
         summaries.sort_by_key(|summary| (Reverse(summary.count), summary.id));
         summaries
@@ -210,22 +210,22 @@ impl Desk {
             .context("storing the cases")?;
         self.cases.skip(&file);
         let count = cases.len();
-        self.add_ruling(Ruling::of(file, cases).context("the group has no requests")?);
+        self.add_label(StoredLabel::of(file, cases).context("the group has no requests")?);
         Ok(count)
     }
 
     /// Deletes the group's newest label, and returns the one before it.
     pub async fn undo(&mut self, id: &str) -> Result<Option<Label>, Refusal> {
-        let rulings = self.rulings.get_mut(id).ok_or(Refusal::NoLabel)?;
-        rulings
+        let labels = self.labels.get_mut(id).ok_or(Refusal::NoLabel)?;
+        labels
             .last()
             .ok_or(Refusal::NoLabel)?
             .file
             .delete()
             .await
             .context("deleting the cases")?;
-        rulings.pop();
-        Ok(rulings.last().map(|ruling| ruling.label))
+        labels.pop();
+        Ok(labels.last().map(|stored| stored.label))
     }
 }
 
