@@ -1,10 +1,10 @@
 //! The resource that makes new training requests.
 
-use super::AugmentationWork;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::AugmentationWork;
 use super::{Batch, BatchStatus, DataKind, DataRef, JobSettings, Output, Reference, Task, Work};
 use crate::settings::AugmentationSettings;
 

@@ -1,6 +1,5 @@
 //! The resource that reads traffic.
 
-use super::{IngestWork, Source};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, BatchStatus, DataRef, JobSettings, Output, Storage, Task, Work, rules};
+use super::{IngestWork, Source};
 use crate::settings::{Screening, SplitSettings};
 
 type DatasetStatus = BatchStatus<DatasetSummary>;

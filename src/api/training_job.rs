@@ -1,11 +1,10 @@
 //! The resource that trains a model and judges it.
 
-use super::{ACCEPT, DataRef, Gate, TrainingSummary, TrainingWork};
-
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{ACCEPT, DataRef, Gate, TrainingSummary, TrainingWork};
 use super::{Batch, BatchStatus, JobSettings, Output, Task, Work};
 use crate::settings::{ModelSettings, TrainingSettings};
 

@@ -15,6 +15,7 @@ use crate::detect::{Detector, Selection, Verdict};
 use crate::redact::{masked_name, masked_path, replace_secrets};
 use crate::request::{Location, Request};
 use crate::settings::Policy;
+use crate::text::tail;
 
 const SOURCE_WIDTH: usize = 24;
 
@@ -166,7 +167,7 @@ fn table_entry(mut request: Request, place: &str, verdict: &Verdict) -> String {
         None => verdict.reason.clone().unwrap_or_default(),
     };
     let place = printable(place.rsplit('/').next().unwrap_or(place));
-    let place = &place[place.ceil_char_boundary(place.len().saturating_sub(SOURCE_WIDTH))..];
+    let place = tail(&place, SOURCE_WIDTH);
     format!(
         "{:.3}  {}  {}\n{:indent$}{}\n",
         verdict.score,

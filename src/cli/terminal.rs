@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
-use tracing_subscriber::{filter::LevelFilter, fmt::format::FmtSpan};
 
 use anyhow::{Context, Result};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{filter::LevelFilter, fmt::format::FmtSpan};
 
 use crate::progress::{Progress, Snapshot};
 

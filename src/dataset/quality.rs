@@ -1,6 +1,5 @@
 //! What in a dataset will spoil a model.
 
-use crate::text::clipped;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
@@ -10,6 +9,7 @@ use serde::Serialize;
 
 use super::Record;
 use crate::request::Request;
+use crate::text::clipped;
 
 /// With fewer benign requests than this, the held-back figures mean little.
 const FEW: usize = 50;

@@ -1,6 +1,5 @@
 //! Two models on the same rows: how often each is right, and the rows where they differ.
 
-use crate::text::clipped;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -14,6 +13,7 @@ use crate::model::{Bundle, Cache, Prepared, Score};
 use crate::progress::Progress;
 use crate::redact::{masked_name, masked_path};
 use crate::request::TwinKey;
+use crate::text::clipped;
 
 /// How many logits above its threshold a model is sure. Another seed moves a logit by less.
 const SURE: f32 = 2.0;

@@ -1,6 +1,5 @@
 //! One event, as a detector saw it and as it is stored.
 
-use crate::text::clipped;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
@@ -10,6 +9,7 @@ use super::Likeness;
 use crate::redact::{masked_name, replace_secrets};
 use crate::request::{Body, Location, Parameter, Request};
 use crate::settings::Limits;
+use crate::text::clipped;
 
 /// How much of the guilty value is repeated beside the request.
 const SHOWN_VALUE: usize = 1 << 10;

@@ -1,10 +1,10 @@
 //! What makes events alike: their route, their guilty parameter and the kind of its value.
 
-use crate::text::clipped;
 use serde::Serialize;
 
 use crate::profile::textbook_attack;
 use crate::request::{Location, Parsed, Request, digest, starred};
+use crate::text::clipped;
 
 /// Longer routes and names are alike if they begin alike.
 const LONGEST: usize = 200;

@@ -1,12 +1,12 @@
 //! Cuts a parsed request into the pieces of text that a model encodes.
 
-use super::Channel;
-use crate::text::clipped;
 use std::ops::Range;
 
+use super::Channel;
 use super::Prefilter;
 use crate::profile::{Route, SyntaxFields};
 use crate::request::{Location, Parameter, Parsed};
+use crate::text::clipped;
 
 /// The most characters in a piece. Even at four tokens each, they fit BERT's 512 positions.
 pub const WINDOW: usize = 126;

@@ -8,7 +8,7 @@
 use anyhow::Result;
 
 use super::kernels::Attention;
-use super::{Linear, Spans, SparseRows, Tape, Tensor};
+use super::{Linear, Spans, Tape, Tensor};
 
 pub struct AbsorbedAttention {
     query: Linear,
@@ -58,17 +58,15 @@ impl AbsorbedAttention {
         x: &Tensor,
         spans: &Spans,
     ) -> Result<Tensor> {
-        let (rows, width) = x.dims2()?;
+        let width = x.dim(1)?;
         let queries = self.query.forward(tape, firsts)?;
         let queries = tape.reshape(&queries, width)?;
-        let twice = tape.mix(x, SparseRows::pick((0..rows).flat_map(|row| [row; 2])))?;
-        let keys_values = tape.reshape(&twice, 2 * width)?;
         let layout = Attention {
             heads: 1,
             queries: Spans::new(spans.iter().map(|_| self.heads)),
             keys: spans.clone(),
         };
-        let context = tape.attention(&queries, &keys_values, &layout)?;
+        let context = tape.attention(&queries, x, &layout)?;
         let context = tape.reshape(&context, self.heads * width)?;
         self.output.forward(tape, &context)
     }

@@ -1,9 +1,9 @@
 //! The Transformer encoder of BERT and `RoBERTa`, over packed sequences.
 
-use super::absorbed::AbsorbedAttention;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::absorbed::AbsorbedAttention;
 use super::kernels::Attention;
 use super::{Init, Linear, Norm, Scope, Spans, SparseRows, Tape, Tensor, kernels_of};
 

@@ -77,6 +77,7 @@ pub trait Kernels {
     fn norm(&self, inputs: &[&Tensor], epsilon: f32, dropout: Dropout, learn: bool) -> Computed;
 
     /// Multi-head attention. Each row of `keys_values` is a key followed by a value.
+    /// On the CPU it may also be one vector that serves as both.
     fn attention(&self, queries: &Tensor, keys_values: &Tensor, layout: &Attention) -> Computed;
 
     /// Both directions of a GRU, from a table of input gates, the recurrent weight and its bias.

@@ -209,6 +209,20 @@ fn attention_stays_within_spans() {
 }
 
 #[test]
+fn attention_takes_one_vector_as_key_and_value() {
+    let layout = Attention {
+        heads: 1,
+        queries: Spans::new([4]),
+        keys: Spans::new([19]),
+    };
+    check(
+        &inputs(&[(4, 16), (19, 16)]),
+        |tape, x| tape.attention(&x[0], &x[1], &layout),
+        |x| softmax(&(x[0].matmul(&x[1].t()?)? / 4.0)?)?.matmul(&x[1]),
+    );
+}
+
+#[test]
 fn gru_matches_a_step_by_step_scan() {
     const HIDDEN: usize = 16;
     let spans = Spans::new([3, 1, 0, 9, 4]);

@@ -1,20 +1,20 @@
 //! Takes resources off a queue and reconciles them, alike for all four kinds.
 
-use super::plan::{Managed, Plan};
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
-use tracing::Instrument;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use kube::{
     core::DeserializeGuard,
     runtime::{Config, applier, controller::Action, reflector::ObjectRef},
 };
+use tracing::Instrument;
 
+use super::plan::{Managed, Plan};
 use super::{
     Context, batch,
     cache::{Cache, Resources},

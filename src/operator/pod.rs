@@ -16,7 +16,6 @@ use crate::api::{
     self, Connection, GPU, PodSettings, Readiness, Reason, Source, State, claim_folder,
     source_variable_prefix,
 };
-
 use crate::events::VARIABLE_PREFIX as EVENTS_PREFIX;
 
 /// The name of our container. A mesh may add others.

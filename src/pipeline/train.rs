@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Raise this when the same data and settings give another model.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 pub fn run(
     work: &TrainingWork,

@@ -1,6 +1,5 @@
 //! An attack and its harmless twin, in the same place and the same surroundings.
 
-use crate::text::clipped;
 use rand::prelude::*;
 
 use super::payloads::{Payload, Payloads};
@@ -8,6 +7,7 @@ use super::point::InjectionPoint;
 use super::shares::{Context, Fit, SHARES};
 use crate::dataset::synthetic::{Random, expand};
 use crate::request::{Location, Request};
+use crate::text::{clipped, tail};
 
 /// The most bytes on each side of a value. More would only fill windows that do not show it.
 const SURROUNDINGS: usize = 110;
@@ -48,8 +48,7 @@ impl Pair {
         };
         let (before, after) = surroundings(context, &point.usual, random);
         Some(Self {
-            before: before[before.ceil_char_boundary(before.len().saturating_sub(SURROUNDINGS))..]
-                .into(),
+            before: tail(&before, SURROUNDINGS).into(),
             after: clipped(&after, SURROUNDINGS).into(),
             as_name: in_form && matches!(context, Context::AsName),
             has_pluses: in_path && random.random(),

@@ -5,6 +5,7 @@ use rand::prelude::*;
 use super::labelled::OwnAttacks;
 use super::pair::Pair;
 use super::payloads::Payloads;
+use super::point::InjectionPoint;
 use super::shares::{Fit, SHARES};
 use super::site::{Places, Site};
 use crate::dataset::Record;
@@ -54,13 +55,9 @@ impl Planter {
         }
     }
 
-    pub fn has_twins(&self) -> bool {
-        !self.locations.is_empty()
-    }
-
     pub fn attack(&self, random: &mut Random) -> Option<Planted> {
         match &self.own {
-            Some(own) if !(self.has_twins() && random.random_bool(SHARES.live_attack)) => {
+            Some(own) if self.locations.is_empty() || !random.random_bool(SHARES.live_attack) => {
                 self.in_own_field(own, random)
             }
             _ => self
@@ -70,6 +67,12 @@ impl Planter {
     }
 
     pub fn twin(&self, random: &mut Random) -> Option<Planted> {
+        if self.locations.is_empty() {
+            // A field that always reads alike, such as a session cookie, is one benign piece against
+            // many planted attacks. Without its own value as a twin, its name would mean an attack.
+            let point = self.places.own(random)?;
+            return Some(Planted::in_field(&point, &point.usual));
+        }
         let pair = self.pair(random)?;
         Some(Planted::new(&pair.twin(&self.payloads, random), &pair))
     }
@@ -104,15 +107,19 @@ impl Planter {
             });
             value = format!("{before} {value} {after}");
         }
-        Some(Planted {
-            parsed: point.with_value(&value).parse(),
-            is_in_path: false,
-            is_marked: false,
-        })
+Some(Planted::in_field(&point, &value))
     }
 }
 
 impl Planted {
+    fn in_field(point: &InjectionPoint, value: &str) -> Self {
+        Self {
+            parsed: point.with_value(value).parse(),
+            is_in_path: false,
+            is_marked: false,
+        }
+    }
+
     fn new(request: &Request, pair: &Pair) -> Self {
         Self {
             parsed: request.parse(),

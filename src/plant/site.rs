@@ -1,6 +1,5 @@
 //! A sample of a site's places, each of which can be planted in without the request around it.
 
-use crate::text::clipped;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::prelude::*;
@@ -10,6 +9,7 @@ use super::shares::SHARES;
 use crate::dataset::synthetic::{Random, expand};
 use crate::profile::{Route, SyntaxFields};
 use crate::request::{Location, Parsed, Request};
+use crate::text::clipped;
 
 /// Enough to show a site's variety, and few enough to bound memory for a site of any size.
 const MOST_PLACES: usize = 20_000;

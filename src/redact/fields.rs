@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::names::{self, Name};
 use super::{holds_secret, pattern};
+use crate::text::{clipped, tail};
 
 /// As far as a value is looked at to learn what it is.
 const GLANCE: usize = 128;
@@ -80,7 +81,7 @@ fn collect<'a>(text: &'a str, within: Range<usize>, fields: &mut Vec<Field<'a>>)
             field.separator = b'=';
         } else if field.separator == b',' {
             // A longer list is one of names.
-            let rest = &text[end..text.floor_char_boundary(end + 8 * GLANCE)];
+            let rest = clipped(&text[end..], 8 * GLANCE);
             if rest
                 .split(']')
                 .next()
@@ -129,7 +130,7 @@ fn value(text: &str, field: &Field) -> Range<usize> {
         // YAML: a value on the lines below, which are indented further or are items of a list.
         (b':', Some(b'|' | b'>' | b'\r' | b'\n')) => {
             let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
-            let before = &text[text.ceil_char_boundary(start.saturating_sub(GLANCE))..start];
+            let before = tail(&text[..start], GLANCE);
             let own = indent(before.rsplit('\n').next().unwrap_or_default());
             let lines = rest.split_inclusive('\n').enumerate();
             let lines = lines.take_while(|&(index, line)| {

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::pattern;
 use crate::request::peel;
+use crate::text::tail;
 
 /// Longer names are text that has been taken for a name. Their end says what follows.
 const LONGEST: usize = 256;
@@ -34,7 +35,7 @@ static DESCRIBES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `userPIN2` gives `user pin 2 `.
 fn words(name: &str) -> String {
-    let name = &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST))..];
+    let name = tail(name, LONGEST);
     let decoded = std::iter::successors(peel(name), |name| peel(name)).last();
     let mut letters = decoded.as_deref().unwrap_or(name).chars().peekable();
     let (mut words, mut previous) = (String::with_capacity(name.len() + 4), ' ');

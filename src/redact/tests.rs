@@ -1,6 +1,5 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-
 use rand::SeedableRng;
 
 use super::*;

@@ -1,8 +1,8 @@
 //! The syntax of multipart bodies: the boundary, and the headers of a part.
 
-use super::options::{boundary_in, options};
 use std::iter;
 
+use super::options::{boundary_in, options};
 use super::{Request, bytes_as_text, routine};
 
 /// The boundary, if the request declares exactly one.

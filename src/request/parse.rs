@@ -1,6 +1,5 @@
 //! From a request to the URL and parameters that a model reads (WADBERT, sections 3.2.2 and 3.3.2).
 
-use crate::text::clipped;
 use std::borrow::Cow;
 
 use foldhash::HashSet;
@@ -13,6 +12,7 @@ use super::{
     routine, xml,
 };
 use crate::settings::Limits;
+use crate::text::clipped;
 
 /// How much longer than the text limit the parameters may be in all. Dotted names repeat their
 /// parents' keys, and base64 is read both as it stands and decoded.

@@ -1,6 +1,5 @@
 //! The port for programs and people: verdicts, probes, metrics and a page to try requests on.
 
-use super::call::{self, Failure, from_json, probe};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 
+use super::call::{self, Failure, from_json, probe};
 use super::checker::Checker;
 use super::connections::Connections;
 use super::metrics::Route;

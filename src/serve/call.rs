@@ -1,5 +1,17 @@
 //! A call of the API, whatever its protocol: from its body to its verdicts, or to an error.
 
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
 use super::checker::Checker;
 use super::connections::Connections;
 use super::decision::Finding;
@@ -9,16 +21,6 @@ use super::upload::{Interruption, LIGHT_BYTES, Upload};
 use crate::detect::Verdict;
 use crate::redact::without_quoted_input;
 use crate::request::Request;
-use anyhow::Result;
-use axum::Json;
-use axum::body::Body;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde::de::DeserializeOwned;
-use serde_json::json;
-use std::sync::Arc;
-use std::time::Instant;
 
 /// A third of the API's memory budget, and over ten thousand usual requests.
 pub const MAX_CALL_BYTES: usize = 16 << 20;

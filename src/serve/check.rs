@@ -1,7 +1,6 @@
 //! The routes that proxies ask. Each has one source for the original method and URL, since a
 //! fallback would let a client choose what is judged.
 
-use super::input::is_marked_partial;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -14,6 +13,7 @@ use super::checker::Checker;
 use super::connections::closing;
 use super::decision::{Action, REQUEST_ID};
 use super::grpc;
+use super::input::is_marked_partial;
 use super::input::{COLLECTED_BYTES, CheckInput, Source};
 use super::metrics::Route;
 use super::upload::Upload;

@@ -1,6 +1,5 @@
 //! What the try-it page asks: a verdict on pasted text, with the request as it was understood.
 
-use crate::text::clipped;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,6 +17,7 @@ use crate::dataset;
 use crate::detect::Verdict;
 use crate::redact::masked_name;
 use crate::request::{Location, Request};
+use crate::text::clipped;
 
 /// The page shows the heaviest parameters, and the start of their values.
 const SHOWN_PARAMETERS: usize = 200;

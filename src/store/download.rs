@@ -1,9 +1,9 @@
 //! Long downloads, which go on where they were cut and never wait for ever.
 
-use backon::{ExponentialBuilder, Retryable};
 use std::io::{self, Read};
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};

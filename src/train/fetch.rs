@@ -1,6 +1,5 @@
 //! Models that training starts from or distils. All of this blocks, and needs a Tokio runtime.
 
-use crate::settings::{Architecture, Channels};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,6 +13,7 @@ use crate::model::{BUILTIN, Bundle, Channel, Pretrained, builtin, bundle_digest,
 use crate::nn::Device;
 use crate::progress::Progress;
 use crate::redact::masked_address;
+use crate::settings::{Architecture, Channels};
 use crate::settings::{ModelSettings, Pooling, TrainingSettings};
 use crate::store::{self, StorePath, artifact};
 use crate::{invalid, plant};

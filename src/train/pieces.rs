@@ -1,8 +1,8 @@
 //! Training on single pieces, for a model whose most suspicious piece decides.
 
-use super::plan;
 use anyhow::Result;
 
+use super::plan;
 use super::pools::Pools;
 use super::prefilter::Distillation;
 use super::sampler::{self, Sampler};

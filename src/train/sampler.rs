@@ -4,7 +4,6 @@
 //! from, and those that it gets wrong are the likeliest to be drawn. An example is a function of
 //! its number and the seed, so an epoch is a list of numbers, which a checkpoint can hold.
 
-use super::plan::{MOST_ROWS, Plan};
 use std::borrow::Cow;
 
 use anyhow::Result;
@@ -12,6 +11,7 @@ use rand::prelude::*;
 use rayon::prelude::*;
 
 use super::Objective;
+use super::plan::{MOST_ROWS, Plan};
 use super::pools::Pools;
 use super::supervised::{self, Target};
 use crate::dataset::Record;
@@ -113,7 +113,7 @@ impl<'a> Sampler<'a> {
             quotas: [
                 benign.min(MOST_COPIES * pools.benign.len()),
                 labelled,
-                if planter.has_twins() { twins } else { 0 },
+                twins,
                 generated + (attacks - labelled).min(generated),
             ],
             validation,

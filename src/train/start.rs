@@ -1,11 +1,11 @@
 //! What a model starts from: its shape, its vocabularies and any pretrained weights.
 
-use super::fetch::channels;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use candle_core::DType;
 
+use super::fetch::channels;
 use super::fetch::{encoder_name, encoder_role};
 use super::language::Corpus;
 use super::{Example, fetch_encoder};

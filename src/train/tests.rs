@@ -239,6 +239,27 @@ fn every_architecture_and_ablation_trains() {
     }
 }
 
+#[test]
+fn attacks_planted_in_a_constant_field_do_not_make_its_name_suspect() {
+    let with_session = |mut request: Request| {
+        request.headers.clear();
+        request.with_header("Cookie", &format!("session={}", "a1".repeat(16)))
+    };
+    let mut records = sample(600);
+    for record in &mut records {
+        record.request = with_session(record.request.clone());
+    }
+    // Without the GRU, a model has the least to tell the usual value by.
+    let settings = ModelSettings {
+        embedding: Embedding::WordPiece,
+        ..ModelSettings::default()
+    };
+    let bundle = try_train(&records, &settings, &for_epochs(8)).unwrap();
+    let bare = [with_session(Request::new("GET", "/"))];
+    let logit = f32::from_bits(scores(&bundle, &bare, None)[0]);
+    assert!(logit < -2.0, "{logit}");
+}
+
 #[derive(Default)]
 struct Memory(Mutex<Option<Bytes>>);
 

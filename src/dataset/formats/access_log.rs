@@ -1,6 +1,5 @@
 //! The text logs of web servers and load balancers.
 
-use super::pattern::{QUOTED, compile};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +9,7 @@ use serde_json::{Map, Value};
 use super::Row;
 use super::columns::{Columns, Layout};
 use super::names::Column;
+use super::pattern::{QUOTED, compile};
 use super::raw_http::request_line;
 use crate::dataset::Record;
 use crate::request::bytes_as_text;

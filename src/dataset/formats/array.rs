@@ -1,14 +1,16 @@
 //! A JSON array of requests, such as ATRDF's, read one entry at a time.
 
+use std::fmt;
+use std::io::BufReader;
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
 use super::line::LineReader;
 use super::{Input, Row, Rows};
 use crate::dataset::Label;
 use crate::redact::without_quoted_input;
-use anyhow::{Context, Result, anyhow};
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
-use std::fmt;
-use std::io::BufReader;
 
 /// How many of ATRDF's entries may pass without an attack tag before the file counts as unlabelled.
 const UNTAGGED_LIMIT: usize = 1000;

@@ -1,11 +1,11 @@
 //! HTTP archives, as browsers and intercepting proxies export them.
 
-use super::array;
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde::Deserialize;
 
+use super::array;
 use super::columns::without_pseudo_headers;
 use super::{Input, Rows};
 use crate::dataset::Record;

@@ -1,6 +1,5 @@
 //! JSON: the native records, and servers' JSON logs.
 
-use super::columns::text_of;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -9,6 +8,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::columns::text_of;
 use super::columns::{Columns, Layout, Misread};
 use super::names::{Column, MESSAGES, hinted};
 use crate::dataset::Record;

@@ -22,6 +22,14 @@ struct Inputs<'a> {
     layout: &'a Attention,
 }
 
+impl Inputs<'_> {
+    /// A row's last columns, which are its key too if it has no others.
+    #[inline(always)]
+    fn value_columns(&self) -> Range<usize> {
+        self.keys_values.columns - self.queries.columns..self.keys_values.columns
+    }
+}
+
 /// Buffers for one span, with its keys padded to whole lanes.
 #[derive(Default)]
 struct Scratch {
@@ -73,14 +81,16 @@ impl Scratch {
 
 pub fn forward(queries: &Tensor, keys_values: &Tensor, layout: &Attention) -> Computed {
     let (rows, width) = queries.dims2()?;
+    let (keys, stride) = keys_values.dims2()?;
     ensure!(
-        rows == layout.queries.rows() && keys_values.dims2()? == (layout.keys.rows(), 2 * width),
+        (rows, keys) == (layout.queries.rows(), layout.keys.rows())
+            && [width, 2 * width].contains(&stride),
         "the spans do not fit"
     );
     let values = (floats(queries)?, floats(keys_values)?);
     let inputs = Inputs {
         queries: View::new(&values.0, width),
-        keys_values: View::new(&values.1, 2 * width),
+        keys_values: View::new(&values.1, stride),
         layout,
     };
     let mut context = vec![0.0; rows * width];
@@ -110,7 +120,7 @@ fn attend(inputs: Inputs<'_>, spans: Range<usize>, mut context: &mut [f32]) {
             queries.rows(layout.queries.get(span)),
             keys_values.rows(layout.keys.get(span)),
         );
-        let values = keys_values.columns(width..2 * width);
+        let values = keys_values.columns(inputs.value_columns());
         if queries.rows > 0 {
             scratch.transpose(keys_values.columns(0..width));
         }
@@ -136,12 +146,12 @@ fn backward(
     layout: &Attention,
     gradient: &Tensor,
 ) -> Result<Vec<Tensor>> {
-    let width = queries.dim(1)?;
+    let (width, stride) = (queries.dim(1)?, keys_values.dim(1)?);
     let (queries, keys_values, gradient) =
         (floats(queries)?, floats(keys_values)?, floats(gradient)?);
     let inputs = Inputs {
         queries: View::new(&queries, width),
-        keys_values: View::new(&keys_values, 2 * width),
+        keys_values: View::new(&keys_values, stride),
         layout,
     };
     let gradient = View::new(&gradient, width);
@@ -156,7 +166,7 @@ fn backward(
         (
             spans,
             cut(&mut left[0], queries * width),
-            cut(&mut left[1], keys * 2 * width),
+            cut(&mut left[1], keys * stride),
         )
     });
     spread(pieces, |(spans, grad_queries, grad_keys_values)| {
@@ -164,7 +174,7 @@ fn backward(
     });
     Ok(vec![
         matrix(grad_queries, width)?,
-        matrix(grad_keys_values, 2 * width)?,
+        matrix(grad_keys_values, stride)?,
     ])
 }
 
@@ -181,7 +191,7 @@ fn differentiate(
         keys_values,
         layout,
     } = inputs;
-    let width = queries.columns;
+    let (width, stride) = (queries.columns, keys_values.columns);
     let scale = ((width / layout.heads) as f32).sqrt().recip();
     let (mut by_keys, mut by_values) = (Scratch::default(), Scratch::default());
     for span in spans {
@@ -190,23 +200,24 @@ fn differentiate(
             gradient.rows(layout.queries.get(span)),
         );
         let keys_values = keys_values.rows(layout.keys.get(span));
-        let grad_keys_values = cut(&mut grad_keys_values, keys_values.rows * 2 * width);
+        let grad_keys_values = cut(&mut grad_keys_values, keys_values.rows * stride);
         if queries.rows == 0 {
             continue;
         }
         let keys = keys_values.columns(0..width);
         by_keys.transpose(keys);
-        by_values.transpose(keys_values.columns(width..2 * width));
+        by_values.transpose(keys_values.columns(inputs.value_columns()));
         let padded = by_keys.padded;
         for rows in runs(queries.rows, QUERIES) {
             let grad_queries = cut(&mut grad_queries, rows.len() * width);
             let (queries, gradient) = (queries.rows(rows.clone()), gradient.rows(rows));
             for head in runs(width, width / layout.heads) {
                 let probabilities = by_keys.probabilities(queries, head.clone(), keys.rows);
-                let grad_values = &mut grad_keys_values[width + head.start..];
+                let grad_values =
+                    &mut grad_keys_values[inputs.value_columns().start + head.start..];
                 accumulate(
                     grad_values,
-                    2 * width,
+                    stride,
                     probabilities.transposed(),
                     gradient.columns(head.clone()),
                 );
@@ -230,7 +241,7 @@ fn differentiate(
                 );
                 accumulate(
                     &mut grad_keys_values[head.start..],
-                    2 * width,
+                    stride,
                     grad_scores.transposed(),
                     queries.columns(head),
                 );

@@ -2,7 +2,6 @@
 //!
 //! A group of sequences advances in step, longest first, so that each step is one matrix product.
 
-use super::product::column_sums;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -10,6 +9,7 @@ use anyhow::{Result, ensure};
 use multiversion::multiversion;
 
 use super::math::{add_scaled, sigmoid, tanh};
+use super::product::column_sums;
 use super::product::{View, accumulate, multiply};
 use super::{Computed, Spans, Tensor, cut, floats, matrix, spread};
 

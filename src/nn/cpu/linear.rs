@@ -1,9 +1,9 @@
 //! A matrix product with its bias and activation.
 
-use super::product::column_sums;
 use anyhow::{Result, ensure};
 
 use super::math::gelu;
+use super::product::column_sums;
 use super::product::{FITS_CACHE, View, accumulate, accumulate_large, multiply};
 use super::{Activation, Computed, Tensor, WORTH_A_THREAD, cut, floats, matrix, runs, spread};
 

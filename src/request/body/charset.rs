@@ -1,10 +1,11 @@
 //! Text that is not in UTF-8.
 
-use crate::request::options;
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::request::options;
 
 /// UTF-16 rarely has this many printable bytes in a row, and no attack is shorter.
 const ASCII_RUN: usize = 12;

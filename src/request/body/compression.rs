@@ -1,6 +1,5 @@
 //! gzip, deflate, brotli and zstd, whether they are declared or not.
 
-use super::text;
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
@@ -8,6 +7,7 @@ use brotli_decompressor::{BrotliDecoderParameter, Decompressor};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 use super::input::{Input, drain};
+use super::text;
 use super::{Declared, Reader, Reserve, Role, file};
 use crate::request::Unread;
 

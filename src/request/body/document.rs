@@ -1,10 +1,10 @@
 //! Bodies and parts that are read field by field. Their text is kept for the parser, without the
 //! values that are excluded and without files in base64.
 
-use super::text::{self, BYTE_ORDER_MARK, LONGEST_NAME};
 use std::io::{BufRead, Read};
 
 use super::input::{Input, drain, start_of};
+use super::text::{self, BYTE_ORDER_MARK, LONGEST_NAME};
 use super::{Content, Declared, Reader, Role, base64_file, file};
 use crate::request::{Location, Parameter, Unread, bytes_as_text, decode, fields, json, xml};
 

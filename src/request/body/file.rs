@@ -3,7 +3,6 @@
 //! Text is judged up to the limit. The text inside binary formats would mostly be mistaken for
 //! attacks, so of those, and of a text file's rest, only what has a sign of attack is.
 
-use crate::text::clipped;
 use std::io::BufRead;
 
 use foldhash::HashSet;
@@ -14,6 +13,7 @@ use super::text::{BYTE_ORDER_MARK, LONGEST_NAME, is_control, noise};
 use super::{Content, Declared, Reader, Role, Skipped, protobuf};
 use crate::request::{Unread, json, signs, xml};
 use crate::settings::Limits;
+use crate::text::{clipped, tail};
 
 /// One line of up to this length may well be a value that was sent as a file.
 const LONGEST_VALUE: usize = 1 << 10;
@@ -237,8 +237,7 @@ impl Reader<'_> {
         let is_value = is_one_line && line.len() <= longest;
         if is_one_line && !is_value && !is_xml && !json::begins_documents(line) {
             // Padding comes before or after an attack.
-            let last = line.ceil_char_boundary(line.len() - LINE_END);
-            for end in [clipped(line, LINE_END), &line[last..]] {
+            for end in [clipped(line, LINE_END), tail(line, LINE_END)] {
                 self.add(name, end.into(), true);
             }
         }

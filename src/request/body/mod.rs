@@ -23,7 +23,6 @@ mod tests;
 mod text;
 mod xml;
 
-use crate::request::options;
 use std::fmt::Write;
 use std::io::Read;
 
@@ -32,6 +31,7 @@ use serde::Serialize;
 use self::compression::Meter;
 use self::input::Input;
 use super::{Exclude, Location, Parameter, Request, Unread, multipart};
+use crate::request::options;
 use crate::settings::Limits;
 
 /// Layers of compression, base64 and multipart within each other. Real requests have up to three.
