@@ -237,9 +237,12 @@ impl<'a> Trainer<'a> {
             );
             let validation = objective.validate()?;
             if !recipe.keeps_best
-                || validation.is_none_or(|metrics| is_as_good(&metrics, &position.epochs))
+                || validation.is_none_or(|metrics| is_as_good(&metrics, position.highest_mcc))
             {
                 state.best = weights.snapshot()?;
+            }
+            if let Some(metrics) = validation {
+                position.highest_mcc = position.highest_mcc.max(metrics.mcc as f32);
             }
             let summary = Epoch {
                 loss,
@@ -308,12 +311,41 @@ fn learn(
 
 /// Whether an epoch is within a standard error of the best before it. The highest of many noisy
 /// figures is mostly luck, and a later epoch has had the lower learning rate.
-fn is_as_good(metrics: &Metrics, earlier: &[Epoch]) -> bool {
-    let highest = earlier
-        .iter()
-        .filter_map(|epoch| epoch.validation_f1)
-        .map(f64::from)
-        .fold(0.0, f64::max);
-    metrics.f1 + f64::from(f32::EPSILON)
+///
+/// F1 would not do: where many attacks cannot be seen, flagging at random has the higher one.
+fn is_as_good(metrics: &Metrics, highest_mcc: f32) -> bool {
+    let highest = f64::from(highest_mcc);
+    metrics.mcc + f64::from(f32::EPSILON)
         >= highest - (highest * (1.0 - highest) / metrics.rows as f64).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter::repeat_n;
+
+    use super::*;
+
+    /// Of 1,000 attacks and 1,000 benign requests.
+    fn flagging(attacks: usize, benign: usize) -> Metrics {
+        let verdicts = |is_malicious, flagged| {
+            repeat_n((is_malicious, true), flagged)
+                .chain(repeat_n((is_malicious, false), 1000 - flagged))
+        };
+        Metrics::from_verdicts(verdicts(true, attacks).chain(verdicts(false, benign)))
+    }
+
+    #[test]
+    fn an_epoch_that_tells_some_attacks_beats_one_that_flags_at_random() {
+        let (at_random, precise) = (flagging(620, 580), flagging(220, 0));
+        assert!(at_random.f1 > precise.f1);
+        assert!(is_as_good(&precise, at_random.mcc as f32));
+        assert!(!is_as_good(&at_random, precise.mcc as f32));
+    }
+
+    #[test]
+    fn a_later_epoch_is_kept_unless_it_is_clearly_worse() {
+        let highest = flagging(950, 10).mcc as f32;
+        assert!(is_as_good(&flagging(948, 10), highest));
+        assert!(!is_as_good(&flagging(930, 10), highest));
+    }
 }

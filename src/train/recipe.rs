@@ -20,7 +20,7 @@ pub struct Recipe {
     pub dropout: f32,
     /// Whether to train as the paper does, without Parapet's additions.
     pub follows_paper: bool,
-    /// Whether the epoch with the best validation F1 is kept, rather than the last.
+    /// Whether the epoch that did best in validation is kept, rather than the last.
     pub keeps_best: bool,
     rate: f32,
     epochs: Option<usize>,
