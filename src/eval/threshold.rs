@@ -11,6 +11,10 @@ pub const OOD_BUDGET: f64 = 0.02;
 /// benign requests at the top are more likely attacks that nobody labelled.
 const MOST_RECALL_LOST: f64 = 0.02;
 
+/// How many logits a threshold keeps from the request that decided it. Many requests may share that
+/// one's strongest piece, and another kind of CPU rounds its score differently.
+const CLEARANCE: f32 = 0.05;
+
 /// The floor for labelled data, whose labels say where the line is.
 pub const EVEN_ODDS: Threshold = Threshold(0.0);
 /// The floor where attacks were planted. They were half of all that the model saw, and are rare in
@@ -54,11 +58,16 @@ pub fn choose(
     let ceiling = cases
         .map(|row| row.logit)
         .chain(ceiling.copied())
-        .reduce(f32::min);
-    let (logit, basis) = match ceiling {
-        _ if needed <= lowest => (lowest, Basis::Floor),
-        Some(ceiling) if needed > ceiling => (ceiling, Basis::Recall),
-        _ => (needed, Basis::Budget),
+        .fold(f32::INFINITY, f32::min);
+    let (logit, basis) = if needed <= lowest {
+        (lowest, Basis::Floor)
+    } else if needed > ceiling {
+        (lowest.max(ceiling - CLEARANCE), Basis::Recall)
+    } else {
+        (
+            needed.midpoint(ceiling).min(needed + CLEARANCE),
+            Basis::Budget,
+        )
     };
     let flagged = benign.partition_point(|&benign| benign >= logit);
     let calibration = Calibration {
@@ -210,7 +219,7 @@ mod tests {
         let traffic = || scored(3000, 1, 40.0);
         let decided = |count, row| {
             let (threshold, calibration) = with(traffic(), count, row);
-            (threshold.floor(), calibration.basis)
+            (threshold.round(), calibration.basis)
         };
         let case = |logit| Scored {
             is_case: true,
@@ -222,6 +231,18 @@ mod tests {
         // What the floor already misses does not pull the threshold under it.
         assert_eq!(decided(50, row(-1.0, true)), (5.0, Basis::Budget));
         assert_eq!(decided(1, case(-1.0)), (5.0, Basis::Budget));
+    }
+
+    #[test]
+    fn rounding_changes_no_verdict_of_the_requests_that_decided_the_threshold() {
+        // Ordinary requests that share a piece, and then attacks that do, far apart and close.
+        for attacks in [40.0, 5.02, 4.0] {
+            let mut rows = scored(3000, 0, attacks);
+            rows.extend([row(5.0, false); 300]);
+            let (threshold, _) = choose(&rows, None, Some(PLANTED_FLOOR));
+            assert!(threshold.flags(attacks - 0.005), "{attacks}");
+            assert_eq!(threshold.flags(5.005), attacks < 5.0);
+        }
     }
 
     #[test]

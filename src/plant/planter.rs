@@ -107,7 +107,7 @@ impl Planter {
             });
             value = format!("{before} {value} {after}");
         }
-Some(Planted::in_field(&point, &value))
+        Some(Planted::in_field(&point, &value))
     }
 }
 

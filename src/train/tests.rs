@@ -61,6 +61,15 @@ fn scores(bundle: &Bundle, requests: &[Request], cache: Option<&Cache>) -> Vec<u
     scores.iter().map(|score| score.logit.to_bits()).collect()
 }
 
+fn flagged(bundle: &Bundle, requests: &[Request]) -> usize {
+    let logits = scores(bundle, requests, None)
+        .into_iter()
+        .map(f32::from_bits);
+    logits
+        .filter(|&logit| bundle.threshold.flags(logit))
+        .count()
+}
+
 fn requests(rows: usize) -> Vec<Request> {
     sample(rows)
         .into_iter()
@@ -243,7 +252,7 @@ fn every_architecture_and_ablation_trains() {
 fn attacks_planted_in_a_constant_field_do_not_make_its_name_suspect() {
     let with_session = |mut request: Request| {
         request.headers.clear();
-        request.with_header("Cookie", &format!("session={}", "a1".repeat(16)))
+        request.with_header("Cookie", format!("session={}", "a1".repeat(16)))
     };
     let mut records = sample(600);
     for record in &mut records {
@@ -431,6 +440,38 @@ fn training_starts_from_another_architecture_only_if_no_other_is_asked_for() {
 }
 
 #[test]
+fn ood_learns_an_api_with_fixed_fields_by_either_score() {
+    let order =
+        |id: &str, status: &str| Request::new("GET", format!("/orders?id={id}&status={status}"));
+    let usual = |number: usize| {
+        let id = 1000 + number * 37 % 8999;
+        order(&id.to_string(), ["open", "paid", "sent"][number % 3])
+    };
+    let mut records =
+        Vec::from_iter((0..400).map(|number| Record::labelled(usual(number), Label::Benign)));
+    split(&mut records, &SplitSettings::default());
+    let later = Vec::from_iter((400..500).map(usual));
+    let attacks = [
+        "1'+or+'1'='1",
+        "<script>alert(1)</script>",
+        "../../etc/passwd",
+        "7;cat+/etc/shadow",
+        "${jndi:ldap://a/b}",
+    ]
+    .map(|attack| [order(attack, "open"), order("4711", attack)])
+    .concat();
+    for ood_score in [OodScore::Likelihood, OodScore::MaxSoftmax] {
+        let settings = ModelSettings {
+            ood_score,
+            ..of(Architecture::Ood)
+        };
+        let bundle = try_train(&records, &settings, &for_epochs(16)).unwrap();
+        assert!(flagged(&bundle, &attacks) >= 9, "{ood_score:?}");
+        assert!(flagged(&bundle, &later) <= 10, "{ood_score:?}");
+    }
+}
+
+#[test]
 fn ood_keeps_its_own_budget() {
     let bundle = try_train(&log_with([]), &of(Architecture::Ood), &for_epochs(1)).unwrap();
     let validation = bundle.metrics.validation;
@@ -457,12 +498,7 @@ fn a_model_of_a_log_is_not_startled_by_live_headers() {
     let live: Vec<Request> = logged.iter().map(as_live).collect();
     for architecture in [Architecture::Wadbert, Architecture::Ood] {
         let bundle = try_train(&records, &of(architecture), &for_epochs(3)).unwrap();
-        let flagged = |requests: &[Request]| {
-            scores(&bundle, requests, None)
-                .into_iter()
-                .filter(|&score| bundle.threshold.flags(f32::from_bits(score)))
-                .count()
-        };
+        let flagged = |requests: &[Request]| flagged(&bundle, requests);
         assert_eq!(flagged(&live), flagged(&logged), "{architecture:?}");
         assert!(flagged(&logged) < logged.len() / 20, "{architecture:?}");
         let attacks = records.iter().filter(|record| record.is_malicious());
