@@ -204,13 +204,11 @@ impl Bundle {
             false_positive_rate,
             ..
         } = metrics.validation;
-        // Three standard errors of a correlation, but no more than a few rows can show.
-        let least = (3.0 / (rows as f64).sqrt()).min(0.5);
         // Ood learns from no attacks, so missing some says little about it.
         let has_learned = if architecture == Architecture::Ood {
             false_positive_rate < 1.0
         } else {
-            mcc >= least
+            metrics.validation.is_better_than_chance()
         };
         has_learned.ok_or_else(|| {
             format!(

@@ -20,6 +20,11 @@ pub struct Metrics {
 }
 
 impl Metrics {
+    /// By three standard errors of a correlation, but by no more than a few rows can show.
+    pub fn is_better_than_chance(&self) -> bool {
+        self.mcc >= (3.0 / (self.rows as f64).sqrt()).min(0.5)
+    }
+
     /// From whether each request is malicious, and whether it was flagged.
     pub fn from_verdicts(verdicts: impl IntoIterator<Item = (bool, bool)>) -> Self {
         let mut counts = [[0; 2]; 2];

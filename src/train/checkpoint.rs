@@ -23,9 +23,8 @@ pub struct Position {
     pub phase: u64,
     pub step: usize,
     pub epochs: Vec<Epoch>,
-    /// The best Matthews correlation that any of them had in validation.
-    #[serde(default)]
-    pub highest_mcc: f32,
+    /// The best Matthews correlation that any of them had in validation, once one is more than luck.
+    pub highest_mcc: Option<f32>,
     /// The latest epoch for which the objective drew rows, and those rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drawn: Option<(usize, Vec<usize>)>,

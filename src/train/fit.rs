@@ -237,13 +237,16 @@ impl<'a> Trainer<'a> {
             );
             let validation = objective.validate()?;
             if !recipe.keeps_best
-                || validation.is_none_or(|metrics| is_as_good(&metrics, position.highest_mcc))
+                || validation
+                    .zip(position.highest_mcc)
+                    .is_none_or(|(metrics, highest)| is_as_good(&metrics, highest))
             {
                 state.best = weights.snapshot()?;
             }
-            if let Some(metrics) = validation {
-                position.highest_mcc = position.highest_mcc.max(metrics.mcc as f32);
-            }
+            let mcc = validation
+                .filter(Metrics::is_better_than_chance)
+                .map(|metrics| metrics.mcc as f32);
+            position.highest_mcc = position.highest_mcc.into_iter().chain(mcc).reduce(f32::max);
             let summary = Epoch {
                 loss,
                 validation_f1: validation.map(|metrics| metrics.f1 as f32),

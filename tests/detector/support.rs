@@ -25,8 +25,17 @@ pub static MODEL: LazyLock<String> = LazyLock::new(|| {
     turn.lock().unwrap();
     let modified = |path: &str| fs::metadata(path).and_then(|file| file.modified()).ok();
     if modified(&format!("{folder}/manifest.json")) < modified(PARAPET) {
+        // The sample has no upload, and a model of a labelled set suspects what it has never seen.
+        let upload = "--cases=tests/fixtures/upload.jsonl";
         succeeds(
-            &["train", "builtin:sample", "--epochs=3", "--out", folder],
+            &[
+                "train",
+                "builtin:sample",
+                upload,
+                "--epochs=3",
+                "--out",
+                folder,
+            ],
             "",
         );
     }
